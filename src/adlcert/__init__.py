@@ -1,0 +1,25 @@
+"""Proofs of how often a trained neural network will be wrong on new data.
+
+Names are imported on first use, so that `adlcert.plan` and `adlcert --help` never load torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from adlcert.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+_HOMES: dict[str, str] = {}
+__all__ = ["InputError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'adlcert' has no attribute {name!r}")
+    return getattr(import_module(f"adlcert.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from adlcert.cli import main
+
+main()

@@ -1,0 +1,78 @@
+"""A module read as a classifier: one score for each class, whatever its `forward` returns."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from adlcert.certificate.state import with_state
+from adlcert.errors import InputError
+
+Inputs = Tensor | dict[str, Tensor]
+Batch = tuple[Inputs, Tensor]  # labels are int64 class numbers
+
+
+@dataclass(frozen=True)
+class Network:
+    """`probabilities` says that the module ends in a softmax or a sigmoid: a fact about its code, not its weights."""
+
+    module: nn.Module
+    probabilities: bool = False
+    device: torch.device | str = "cpu"
+
+    def holding(self, state: Mapping[str, Tensor], device: torch.device | str = "cpu") -> "Network":
+        """The same architecture with other tensors, as a copy."""
+        return replace(self, module=with_state(self.module, state, device), device=device)
+
+    def scores(self, inputs: Inputs) -> Tensor:
+        """Shape (examples, classes). A single output is read as the score of class 1 against class 0."""
+        output = raw_output(self.module, on_device(inputs, self.device))
+        if output.ndim <= 1:
+            output = output.reshape(-1, 1)
+        if output.ndim != 2:
+            raise InputError(
+                f"The model returns shape {tuple(output.shape)}; a classifier returns (examples, classes)."
+            )
+        if output.shape[1] == 1:
+            output = torch.cat([1 - output if self.probabilities else torch.zeros_like(output), output], dim=1)
+        return output.clamp_min(2.0**-100).log() if self.probabilities else output
+
+
+def raw_output(module: nn.Module, inputs: Inputs) -> Tensor:
+    """The module's output, taken out of a tuple, a dict or an object with `.logits`."""
+    output: Any = module(**inputs) if isinstance(inputs, dict) else module(inputs)
+    if isinstance(output, Mapping):
+        output = next(iter(output.values())) if len(output) == 1 else output.get("logits")
+    output = getattr(output, "logits", output)
+    if isinstance(output, tuple | list) and output:
+        output = output[0]
+    if not isinstance(output, Tensor):
+        raise InputError("The model must return a tensor, a tuple that starts with one, or something with `logits`.")
+    return output
+
+
+def on_device(inputs: Inputs, device: torch.device | str) -> Inputs:
+    """A copy, because a `forward` may write to its input."""
+    if isinstance(inputs, dict):
+        return {key: value.to(device, copy=True) for key, value in inputs.items()}
+    return inputs.to(device, copy=True)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """No gradients, no autocast, and float32 arithmetic that is really float32 (no TF32 or bfloat16)."""
+    backends: Any = torch.backends
+    switches = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    switches += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    before = [switch.fp32_precision for switch in switches]
+    try:
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        for switch, precision in zip(switches, before, strict=True):
+            switch.fp32_precision = precision

@@ -1,0 +1,1 @@
+"""Guards against the slips that would make a certificate claim too much."""

@@ -1,0 +1,23 @@
+"""The command line. A command imports its recipe only when it runs, which keeps start-up quick."""
+
+import sys
+
+import typer
+
+from adlcert.errors import InputError
+from adlcert.report.terminal import printable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def _root() -> None:
+    """Prove how often a trained neural network will be wrong on new data."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="adlcert")
+    except InputError as error:
+        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        sys.exit(2)

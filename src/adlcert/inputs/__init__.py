@@ -1,0 +1,1 @@
+"""Architectures, checkpoints and data, each turned into one plain form."""

@@ -1,0 +1,1 @@
+"""A trained network measured: its layers, their norms and the bounds that follow."""

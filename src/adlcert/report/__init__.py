@@ -1,0 +1,1 @@
+"""Results shown to people: in a terminal, as a page and as plots."""

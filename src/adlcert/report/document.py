@@ -1,0 +1,45 @@
+"""What a result says, as plain text in a few shapes. The terminal and the page each escape it their own way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    prominent: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells; without a header, a list of labelled facts."""
+
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+Block = Heading | Paragraph | Bullets | Table | Code
+
+
+def percent_up(bound: float | Fraction) -> str:
+    """A bound as a percentage, never rounded in its favour."""
+    # Through str, the float nearest to 0.07 counts as the 0.07 that a certificate states.
+    hundredths = math.ceil(Fraction(str(bound)) * 10_000)
+    return f"{hundredths // 100}.{hundredths % 100:02d}%"

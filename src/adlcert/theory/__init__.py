@@ -1,0 +1,1 @@
+"""Daniely and Granot's constructions, in NumPy."""
