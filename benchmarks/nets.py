@@ -1,0 +1,35 @@
+"""The benchmarks' architectures, for 28×28 grey images in ten classes."""
+
+from itertools import pairwise
+
+from torch import nn
+
+
+def _dense(*widths: int, activation: type[nn.Module] = nn.ReLU) -> list[nn.Module]:
+    layers: list[nn.Module] = [nn.Flatten()]
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), activation()]
+    return layers[:-1]
+
+
+def _pooled(inputs: int, outputs: int, padding: int = 0) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 5, padding=padding), nn.ReLU(), nn.MaxPool2d(2)]
+
+
+def lenet() -> nn.Module:
+    """LeNet-5, with 61,706 parameters."""
+    return nn.Sequential(*_pooled(1, 6, padding=2), *_pooled(6, 16), *_dense(400, 120, 84, 10))
+
+
+def wide_lenet() -> nn.Module:
+    """The network of Lotfi et al. (2022), with 431,080 parameters."""
+    return nn.Sequential(*_pooled(1, 20), *_pooled(20, 50), *_dense(800, 500, 10))
+
+
+def mlp(width: int = 100) -> nn.Module:
+    return nn.Sequential(*_dense(784, width, 10))
+
+
+def sigmoid_mlp(width: int = 100) -> nn.Module:
+    """A member of the paper's own class."""
+    return nn.Sequential(*_dense(784, width, 10, activation=nn.Sigmoid))
