@@ -20,6 +20,7 @@ class Sample:
     classes: tuple[str, ...]  # the user's name for each of the model's classes
     decisions: tuple[str, ...] = ()  # what fixed rules decided while reading, in words for the auditor
     assumptions: tuple[str, ...] = ()  # what the user's word decided, such as their own preprocessing
+    features: tuple[str, ...] | None = None  # the names of a table's input columns, in the model's order
 
     def __len__(self) -> int:
         return len(self.labels)

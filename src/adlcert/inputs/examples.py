@@ -1,0 +1,136 @@
+"""Data as it is stored, before the model decides its layout and the meaning of its labels."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adlcert.errors import InputError
+from adlcert.inputs.files import listed
+
+Array = NDArray[Any]
+Fields = dict[str, Array]  # by the keyword that `forward` takes each as
+ONLY = ""  # the key of a model's one positional input
+
+LABEL_NAMES = ("y", "label", "labels", "target", "targets", "class")
+_INPUT_NAMES = ("x", "image", "images", "img", "input", "inputs", "features", "data", "pixel_values")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the model and the user ask of a source of data."""
+
+    label: str | None = None  # the user's name for the labels
+    labelled: bool = True
+    held_out: bool = False  # from a file with both parts, the test part
+    parameters: tuple[str, ...] = ()  # of the model's `forward`; empty if it takes any keyword
+    required: int = 1  # how many of them have no default
+    features: tuple[str, ...] | None = None  # the columns that a table must have
+    width: int | None = None  # how many numbers make one input, where that is known
+
+
+@dataclass(frozen=True)
+class Examples:
+    count: int
+    fetch: Callable[[Array], Fields]  # positions to fresh arrays, one row each
+    labels: Array | None
+    decisions: tuple[str, ...] = ()
+    features: tuple[str, ...] | None = None  # a table's named columns
+    folders: tuple[str, ...] | None = None  # an image folder's classes, in order
+    in_grey: "Examples | None" = None  # the same images, for a model that takes one channel
+
+
+def from_arrays(inputs: Mapping[str, Any], labels: Any = None, decisions: tuple[str, ...] = ()) -> Examples:
+    arrays = {key: value if hasattr(value, "tocsr") else as_numbers(value, key) for key, value in inputs.items()}
+    labels = None if labels is None else as_array(labels, "The labels")
+    shapes = {key or "the inputs": array.shape for key, array in arrays.items()}
+    shapes |= {} if labels is None else {"the labels": labels.shape}
+    if () in shapes.values() or len({shape[0] for shape in shapes.values()}) > 1:
+        described = listed(f"{key} {shape}" for key, shape in shapes.items())
+        raise InputError(f"The data's arrays must have one row for each example, but their shapes are: {described}.")
+    rows = {key: _row_reader(array) for key, array in arrays.items()}
+    count = next(iter(shapes.values()))[0]
+    return Examples(count, lambda positions: {key: read(positions) for key, read in rows.items()}, labels, decisions)
+
+
+def as_array(value: Any, what: str) -> Array:
+    """A tensor, array, Series or nested list as an array, without a copy where none is needed."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise InputError(f"{what} differ in shape. Pad or resize them to a size fixed beforehand.") from None
+
+
+def as_numbers(value: Any, key: str) -> Array:
+    what = f"The inputs {key!r}" if key else "The inputs"
+    array = as_array(value, what)
+    if array.dtype.kind == "O" and all(isinstance(item, int | float | np.number) for item in array.flat):
+        return array.astype(np.float64)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} must be real numbers of one shape, not {array.dtype.name}. Convert them first.")
+    return array
+
+
+def choose_fields(names: Collection[str], request: Request, source: str) -> tuple[dict[str, str], str | None]:
+    """Among named arrays: the stored name for each of the model's inputs, and that of the labels."""
+    label = find_label(names, request, source)
+    if label is None and request.labelled:
+        raise InputError(f"{source} has no labels under a usual name. It holds {listed(names)}; name one with --label.")
+    others = [name for name in names if name != label]
+    parameters = request.parameters
+    keywords = [name for name in parameters if name in others] if parameters else sorted(others)
+    usual = others if len(others) == 1 else [name for name in others if name.lower() in _INPUT_NAMES]
+    if parameters and keywords and set(parameters[: request.required]) <= set(keywords):
+        return {ONLY: keywords[0]} if keywords == [parameters[0]] else {name: name for name in keywords}, label
+    if len(usual) == 1 and request.required <= 1:
+        return {ONLY: usual[0]}, label
+    if keywords and not parameters:
+        return {name: name for name in keywords}, label
+    raise InputError(
+        f"Cannot tell which of {listed(names) or 'nothing'} in {source} the model reads. "
+        f"Name the inputs as its `forward` does: {listed(parameters) or 'x'}."
+    )
+
+
+def find_label(names: Collection[str], request: Request, source: str) -> str | None:
+    if request.label in names:
+        return request.label
+    wanted = LABEL_NAMES if request.label is None else (request.label.strip().lower(),)
+    found = [name for name in names if name.lower() in wanted]
+    if len(found) > 1:
+        raise InputError(f"Any of {listed(found)} in {source} could be the labels. Name one with --label.")
+    if not found and request.label is not None and request.labelled:
+        raise InputError(f"{source} has nothing called {request.label!r} (--label). It holds {listed(names)}.")
+    return found[0] if found else None
+
+
+def name_parts(parts: Sequence[Any], request: Request) -> tuple[dict[str, Any], Any]:
+    """The inputs and the labels of a tuple: inputs in the order of `forward`, then labels."""
+    inputs = parts[:-1] if request.labelled else parts[: max(1, request.required)]
+    labels = parts[-1] if request.labelled and parts else None
+    if not inputs:
+        raise InputError("The data has no labels. Give (inputs, labels).")
+    if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+        keys, _ = choose_fields(
+            list(inputs[0]), Request(None, False, False, request.parameters, request.required), "the data"
+        )
+        return {key: inputs[0][name] for key, name in keys.items()}, labels
+    if len(inputs) == 1:
+        return {ONLY: inputs[0]}, labels
+    if len(inputs) > len(request.parameters):
+        raise InputError(
+            f"The data has {len(parts)} parts, more than the model's inputs and a label. Give (inputs, labels)."
+        )
+    return dict(zip(request.parameters, inputs, strict=False)), labels
+
+
+def _row_reader(array: Any) -> Callable[[Array], Array]:
+    if hasattr(array, "tocsr"):
+        sparse = array.tocsr()
+        return lambda positions: sparse[positions].toarray()
+    return array.__getitem__

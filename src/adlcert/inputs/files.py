@@ -1,0 +1,40 @@
+"""What can go wrong with any file that a user names."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from adlcert.errors import InputError
+
+
+def existing_file(name: str | os.PathLike[str]) -> Path:
+    path = Path(name).expanduser()
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from None
+    if not start:
+        raise InputError(f"{path} is empty.")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    return path
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Libraries raise all sorts of errors for a damaged file; the user gets one."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        raise InputError(f"Cannot read {path} as {kind}: it is cut off, damaged or something else ({cause})") from error
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few of many names, for a message."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,0 +1,181 @@
+"""An architecture and its data, read together: the model decides the layout of the inputs and the number of classes."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from adlcert.certificate.network import Inputs, Network
+from adlcert.errors import InputError
+from adlcert.inputs import labels
+from adlcert.inputs.architecture import Architecture, lazy_tensors
+from adlcert.inputs.checkpoint import materialise
+from adlcert.inputs.code import named_object, random_states_kept, users_code
+from adlcert.inputs.examples import ONLY, Examples, Request
+from adlcert.inputs.files import listed
+from adlcert.inputs.layout import Layouts, arrange, choose_layouts, made_up
+from adlcert.inputs.preprocess import preprocessed
+from adlcert.inputs.probe import Probe, Response, shape_lazy_layers
+from adlcert.inputs.sample import BATCH, Sample
+from adlcert.inputs.sources import read_examples
+
+_SAME_SIZE = "Pad or resize the examples to a size fixed beforehand, in the Dataset or with --preprocess."
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    label: str | None = None  # the column or key of the labels
+    classes: Sequence[Any] | str | None = None  # the label of each output, in order; a string has commas between them
+    preprocess: str | Callable[[Any], Any] | None = None  # a function, or `file.py:name`
+
+
+def read_task(
+    architecture: Architecture, data: Any, options: DataOptions, *, labelled: bool = True
+) -> tuple[Network, Sample]:
+    """The network is `architecture.module` itself, whose lazy layers have their shapes afterwards."""
+    module = architecture.module
+    request = replace(_request(module, options, labelled), features=architecture.features)
+    examples, sample, response = _read_inputs(module, data, options, request)
+    names = options.classes.split(",") if isinstance(options.classes, str) else options.classes
+    if names is None:
+        names = architecture.classes or examples.folders
+    if names is None and examples.labels is not None:
+        label_map = labels.choose_map(examples.labels, response.classes)
+    else:
+        label_map = labels.named_map(labels.numbered(response.classes) if names is None else names, response.classes)
+    sample = replace(sample, classes=label_map.classes)
+    if examples.labels is not None:
+        sample = replace(
+            sample,
+            labels=labels.class_numbers(examples.labels, label_map.classes, several=True),
+            decisions=sample.decisions + label_map.decisions,
+            assumptions=sample.assumptions + label_map.assumptions,
+        )
+    return Network(module, response.probabilities), sample
+
+
+def read_more(network: Network, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
+    """Test or unlabeled data, with the columns, the shapes and the label map of `like`."""
+    with random_states_kept():
+        first = _by_key(like.take(torch.tensor([0])))
+    request = replace(_request(network.module, options, labelled), held_out=True, features=like.features)
+    if options.preprocess is None and ONLY in first:
+        request = replace(request, width=first[ONLY].numel())
+    elif options.preprocess is None:
+        request = replace(request, parameters=tuple(first), required=len(first))
+    examples, sample, response = _read_inputs(network.module, data, options, request)
+    if response.classes != len(like.classes):
+        raise InputError(f"On this data the model gives {response.classes} scores, not {len(like.classes)}.")
+    sample = replace(sample, classes=like.classes, assumptions=like.assumptions)
+    if examples.labels is None:
+        return sample
+    return replace(sample, labels=labels.class_numbers(examples.labels, like.classes, several=False))
+
+
+def read_network(architecture: Architecture, shapes_from: Any = None) -> Network:
+    """The network without data, for its tensors alone: nothing is run, so `probabilities` is not looked for.
+
+    Lazy layers take their shapes from the checkpoint `shapes_from`.
+    """
+    if shapes_from is not None:
+        materialise(architecture.module, shapes_from)
+    if lazy := lazy_tensors(architecture.module):
+        raise InputError(
+            f"The lazy tensors {listed(lazy)} have no shape without data. "
+            "Run one batch through the model in the function that builds it."
+        )
+    return Network(architecture.module)
+
+
+def _request(module: nn.Module, options: DataOptions, labelled: bool) -> Request:
+    parameters = inspect.signature(module.forward).parameters.values()
+    named = [item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
+    return Request(
+        label=None if options.label is None else str(options.label),
+        labelled=labelled,
+        parameters=tuple(item.name for item in named),
+        required=sum(item.default is item.empty for item in named),
+    )
+
+
+def _read_inputs(
+    module: nn.Module, data: Any, options: DataOptions, request: Request
+) -> tuple[Examples, Sample, Response]:
+    """The sample has no labels yet."""
+    scale = not getattr(module, "takes_raw_bytes", False)
+    assumptions: tuple[str, ...] = ()
+    with random_states_kept(), torch.inference_mode(False):
+        examples = read_examples(data, request)
+        if examples.count == 0:
+            raise InputError("The data has no rows.")
+        if (function := options.preprocess) is not None:
+            name = function.rpartition(":")[2] if isinstance(function, str) else _name_of(function)
+            function = named_object(function) if isinstance(function, str) else function
+            examples, scale = preprocessed(examples, function, scale=scale), False
+            assumptions = (f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.",)
+        probe = Probe(module)
+        examples, layouts, response = _fit(probe, examples, scale)
+        if lazy_tensors(module):
+            with random_states_kept(seed=0):
+                shape_lazy_layers(module, arrange(layouts, made_up(examples.fetch(np.array([0])))))
+        take = _taker(examples, layouts)
+        _check_values(take, examples.count, probe)
+    decisions = (*examples.decisions, *(layout.words(key) for key, layout in layouts.items()))
+    unlabeled = torch.zeros(examples.count, dtype=torch.int64)
+    return examples, Sample(take, unlabeled, (), decisions, assumptions, examples.features), response
+
+
+def _fit(probe: Probe, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
+    try:
+        return examples, *choose_layouts(probe, examples.fetch(np.array([0])), scale=scale)
+    except InputError as in_colour:
+        if examples.in_grey is None:
+            raise
+        try:
+            return _fit(probe, examples.in_grey, scale)
+        except InputError:
+            raise in_colour from None
+
+
+def _taker(examples: Examples, layouts: Layouts) -> Callable[[Tensor], Inputs]:
+    stored = {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in examples.fetch(np.array([0])).items()}
+
+    def take(positions: Tensor) -> Inputs:
+        fields = examples.fetch(positions.numpy(force=True))
+        if {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in fields.items()} != stored:
+            raise InputError(f"The examples differ in shape or in type. {_SAME_SIZE}")
+        return arrange(layouts, fields)
+
+    return take
+
+
+def _check_values(take: Callable[[Tensor], Inputs], count: int, probe: Probe) -> None:
+    """One pass, so that a bad example is found now and not during the search."""
+    extremes: dict[tuple[str, int], tuple[int, int]] = {}
+    for positions in torch.arange(count).split(BATCH):
+        for key, batch in _by_key(take(positions)).items():
+            rows = batch.reshape(len(positions), -1)
+            if batch.is_floating_point() and not batch.sum().isfinite() and not (fine := rows.isfinite().all(1)).all():
+                raise InputError(
+                    f"Example {int(positions[~fine][0])} holds NaN or infinity. "
+                    "Fill it in by a fixed rule, with --preprocess for example."
+                )
+            for sign in (1, -1) if batch.dtype == torch.int64 else ():
+                value, row = (sign * rows).amax(1).max(0)
+                found = (int(value), int(positions[row]))
+                extremes[key, sign] = max(found, extremes.get((key, sign), found))
+    for (key, sign), (extreme, position) in extremes.items():
+        with users_code(f"Running the model on example {position}, whose {key or 'input'} holds {sign * extreme},"):
+            probe.run(take(torch.tensor([position, position])))
+
+
+def _by_key(inputs: Inputs) -> dict[str, Tensor]:
+    return inputs if isinstance(inputs, dict) else {ONLY: inputs}
+
+
+def _name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
