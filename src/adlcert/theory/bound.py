@@ -1,0 +1,151 @@
+"""Theorem 5.1 with explicit constants, for any architecture built from the layers, and its inverse."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adlcert.errors import InputError
+from adlcert.theory import chaining
+from adlcert.theory.covers import MEAN_SQUARE, Cover
+from adlcert.theory.layers import Affine, Architecture, FixedMap, Layer, Residual, width_after
+from adlcert.theory.losses import Loss
+from adlcert.theory.rules import VARIANTS, LiteralRules, Rules
+from adlcert.theory.state import State, require_count, require_size
+
+MOST_EXAMPLES = 10**300
+_OVERFLOWED = State(math.inf, math.inf, math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class ClassBound:
+    """With probability at least 1 − δ over i.i.d. examples, every member has true loss ≤ training loss + gap.
+
+    The architecture, its radii and references, and the loss must not depend on the sample.
+    """
+
+    gap: float  # not capped; infinite where the lengths overflow a float
+    state: State
+    depth: int  # J, the levels of the chain
+    rules: Rules
+
+
+def describe(architecture: Architecture, examples: int, rules: Rules) -> State:
+    """Lemma 5.4, layer after layer: the description length of the class on any `examples` inputs."""
+    require_count("The number of examples", examples)
+    start = State.of_inputs(architecture.input_norm)
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            state = _through(architecture.layers, start, architecture.inputs, int(examples), rules)
+    except OverflowError:
+        return _OVERFLOWED
+    return state if math.isfinite(state.seed + state.code + state.variance) else _OVERFLOWED
+
+
+def _through(layers: Sequence[Layer], state: State, width: int, examples: int, rules: Rules) -> State:
+    for layer in layers:
+        if isinstance(layer, Affine):
+            state = rules.affine(state, layer).state
+        elif isinstance(layer, FixedMap):
+            state = rules.fixed(state, layer).state
+        elif isinstance(layer, Residual):
+            branch, shortcut = (
+                _through(path, state, width, examples, rules) for path in (layer.branch, layer.shortcut)
+            )
+            state = rules.add(branch, shortcut, shared_seed=state.seed).state
+        else:
+            state = rules.activation(state, layer, width, examples).state
+        width = width_after([layer], width)
+    return state
+
+
+def output_cover(outputs: int, examples: int, rules: Rules) -> Cover:
+    """Lemma 4.5 for one output, Lemma 4.6 for several."""
+    return MEAN_SQUARE if outputs == 1 else rules.uniform_cover(int(outputs) * int(examples))
+
+
+def class_bounds(
+    architecture: Architecture,
+    examples: int,
+    losses: Sequence[Loss],
+    *,
+    delta: float = 0.05,
+    variant: str = "tuned",
+    union_bits: float = 0.0,
+) -> list[ClassBound]:
+    """One bound for each loss. Each holds on its own, with δ replaced by δ·2^−union_bits."""
+    if variant not in VARIANTS:
+        raise InputError(f"The variant must be one of {', '.join(VARIANTS)}, got {variant!r}.")
+    if not 0 < delta < 1:
+        raise InputError(f"delta must lie strictly between 0 and 1, got {delta}.")
+    if examples > MOST_EXAMPLES:
+        raise InputError("The number of examples must be at most 1e300.")
+    require_size("union_bits", union_bits)
+    candidates, outputs = VARIANTS[variant], architecture.outputs
+    surprise = union_bits * math.log(2) - math.log(delta)
+    reaches = np.array([loss.reach(outputs) for loss in losses])
+    states = [describe(architecture, examples, rules) for rules in candidates]
+    pairs = list(zip(states, candidates, strict=True))
+    gaps, depths = zip(
+        *(_gaps(state, rules, outputs, examples, reaches, surprise) for state, rules in pairs), strict=True
+    )
+    return [
+        ClassBound(loss.bound * float(gaps[best][i]), states[best], int(depths[best][i]), candidates[best])
+        for i, (loss, best) in enumerate(zip(losses, np.argmin(gaps, axis=0), strict=True))
+    ]
+
+
+def _gaps(
+    state: State, rules: Rules, outputs: int, examples: int, reaches: NDArray, surprise: float
+) -> tuple[NDArray, NDArray]:
+    """The gap of a loss in [0, 1] at each reach, and the depth that gave it."""
+    cover = output_cover(outputs, examples, rules)
+
+    def log_cover(radii: NDArray) -> NDArray:
+        with np.errstate(all="ignore"):
+            bits = rules.bits_per_symbol * cover.length(state, reaches[:, None] * radii)
+        return np.where(np.isnan(bits), np.inf, bits)
+
+    if isinstance(rules, LiteralRules):
+        depth = chaining.literal_depth(examples, rules.bits_per_symbol * (state.seed + state.code))
+        expected, depths = chaining.chained(log_cover, examples, 1, depth)[:, -1], np.full(len(reaches), depth)
+        deviation = chaining.two_sided_deviation(surprise, examples)
+    else:
+        # Every loss is within 1/2 of the constant 1/2, so the chain can start there.
+        each = chaining.chained(log_cover, examples, 1 / 2, chaining.DEEPEST)
+        expected, depths = each.min(axis=1), each.argmin(axis=1) + 1
+        deviation = chaining.one_sided_deviation(surprise, examples)
+    return chaining.SAFETY * (expected + deviation), depths
+
+
+def class_bound(
+    architecture: Architecture, examples: int, loss: Loss, *, delta: float = 0.05, variant: str = "tuned"
+) -> ClassBound:
+    return class_bounds(architecture, examples, [loss], delta=delta, variant=variant)[0]
+
+
+def examples_needed(
+    architecture: Architecture,
+    gap: float,
+    loss: Loss,
+    *,
+    delta: float = 0.05,
+    variant: str = "tuned",
+    union_bits: float = 0.0,
+) -> int | None:
+    """The first m = ⌈10^(j/20)⌉ at which the gap falls below `gap`, by bisection; None if 10^300 is too few."""
+    require_size("The gap", gap, positive=True)
+
+    def size(step: int) -> int:
+        return min(math.ceil(10 ** (step / 20)), MOST_EXAMPLES)
+
+    def enough(step: int) -> bool:
+        found = class_bounds(architecture, size(step), [loss], delta=delta, variant=variant, union_bits=union_bits)
+        return found[0].gap < gap
+
+    steps = range(20 * 300 + 1)
+    first = bisect_left(steps, True, key=enough)
+    return size(first) if first in steps else None

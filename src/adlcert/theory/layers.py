@@ -1,0 +1,170 @@
+"""A class of networks, described by its shapes and radii alone (Definition 4.9 and section 5)."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adlcert.errors import InputError
+from adlcert.theory.activations import Activation, activation_named
+from adlcert.theory.state import require_count, require_size
+from adlcert.theory.windows import Window, nest
+
+
+@dataclass(frozen=True)
+class Radii:
+    """The ball that x ↦ Wx + b lies in, around a reference (W⁰, b⁰) that was fixed before seeing data."""
+
+    spectral: float  # r ≥ ‖W − W⁰‖, as an operator
+    frobenius: float  # R ≥ ‖W − W⁰‖_F, over the distinct weights
+    reference: float = 0.0  # w₀ ≥ ‖W⁰‖, as an operator
+    bias: float = 0.0  # β ≥ ‖b − b⁰‖, over the distinct biases
+    reference_bias: float = 0.0  # b₀ ≥ ‖b⁰‖, over the distinct biases
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require_size(f"The {name.replace('_', ' ')} radius", value)
+
+    @property
+    def displacement(self) -> float:
+        """R̄: the bias is one more column of weights, which reads an exact 1."""
+        return math.hypot(self.frobenius, self.bias)
+
+
+@dataclass(frozen=True)
+class Affine:
+    """A learned affine map whose weights may be shared. `dense` and `convolution` fill it in."""
+
+    inputs: int  # d, all coordinates
+    outputs: int  # d′, all coordinates
+    radii: Radii
+    weights: int  # distinct weights
+    biases: int  # distinct biases; they are described only if radii.bias > 0
+    reads: int = 1  # χ: the most output positions that read one input coordinate
+    positions: int = 1  # P: the output positions, which share the weights
+    # For each output and input, the index of the weight that joins them, or −1. Only a running compressor needs it.
+    wiring: Callable[[], NDArray] | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("inputs", "outputs", "weights", "biases", "reads", "positions"):
+            require_count(f"A layer's number of {name}", getattr(self, name))
+
+    @property
+    def described(self) -> int:
+        """D: how many numbers the sketch chooses among."""
+        return self.weights + (self.biases if self.radii.bias else 0)
+
+
+@dataclass(frozen=True)
+class FixedMap:
+    """x ↦ Ax + c, with A and c fixed before seeing data. `fixed_matrix` and `average_pool` fill it in."""
+
+    inputs: int
+    outputs: int
+    norm: float  # at least ‖A‖
+    offset: float = 0.0  # at least ‖c‖
+    matrix: Callable[[], NDArray] | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        require_count("A fixed map's number of inputs", self.inputs)
+        require_count("A fixed map's number of outputs", self.outputs)
+        require_size("A fixed map's norm", self.norm)
+        require_size("A fixed map's offset", self.offset)
+
+
+@dataclass(frozen=True)
+class Residual:
+    """x ↦ branch(x) + shortcut(x). An empty shortcut is the identity."""
+
+    branch: Sequence["Layer"]
+    shortcut: Sequence["Layer"] = ()
+
+
+Layer = Affine | FixedMap | Activation | Residual
+
+
+@dataclass(frozen=True)
+class Architecture:
+    inputs: int
+    input_norm: float  # M₀ ≥ ‖x‖ over the whole distribution, not just the sample
+    layers: Sequence[Layer]
+
+    def __post_init__(self) -> None:
+        require_count("The number of inputs", self.inputs)
+        require_size("The input norm", self.input_norm)
+        width_after(self.layers, self.inputs)
+
+    @property
+    def outputs(self) -> int:
+        return width_after(self.layers, self.inputs)
+
+
+def width_after(layers: Sequence[Layer], width: int) -> int:
+    for layer in layers:
+        if isinstance(layer, Affine | FixedMap):
+            if layer.inputs != width:
+                raise InputError(f"A layer takes {layer.inputs} inputs, but the one before it gives {width}.")
+            width = layer.outputs
+        elif isinstance(layer, Residual):
+            width, other = width_after(layer.branch, width), width_after(layer.shortcut, width)
+            if width != other:
+                raise InputError(f"A residual block's branch gives {width} outputs, but its shortcut gives {other}.")
+        elif not isinstance(layer, Activation):
+            raise InputError(f"{layer!r} is not a layer. Use an Affine, FixedMap, Activation or Residual.")
+    return width
+
+
+def dense(inputs: int, outputs: int, radii: Radii) -> Affine:
+    weights = inputs * outputs
+    return Affine(inputs, outputs, radii, weights, outputs, wiring=lambda: np.arange(weights).reshape(outputs, inputs))
+
+
+def convolution(channels_in: int, channels_out: int, window: Window, radii: Radii, groups: int = 1) -> Affine:
+    """With zero padding. Inputs, outputs and the kernel are flattened in PyTorch's order, channels first."""
+    require_count("The number of groups", groups)
+    if channels_in % groups or channels_out % groups:
+        raise InputError(f"{groups} groups do not divide {channels_in} and {channels_out} channels.")
+    seen, positions = channels_in // groups, math.prod(window.output_size)
+
+    def wiring() -> NDArray:
+        out, into = np.arange(channels_out)[:, None], np.arange(channels_in)
+        same_group = out // (channels_out // groups) == into // seen
+        return nest(np.where(same_group, out * seen + into % seen, -1), window.taps(), window.area)
+
+    inputs, weights = channels_in * math.prod(window.size), channels_out * seen * window.area
+    return Affine(inputs, channels_out * positions, radii, weights, channels_out, window.overlap, positions, wiring)
+
+
+def fixed_matrix(matrix: ArrayLike) -> FixedMap:
+    entries = np.array(matrix, dtype=float)
+    if entries.ndim != 2 or not entries.size or not np.isfinite(entries).all():
+        raise InputError(f"A fixed matrix needs two axes and finite entries; this one has shape {entries.shape}.")
+    return FixedMap(entries.shape[1], entries.shape[0], float(np.linalg.norm(entries, 2)), matrix=lambda: entries)
+
+
+def average_pool(channels: int, window: Window) -> FixedMap:
+    """Padding counts in the mean. Rows sum to at most 1 and columns to overlap/area, which bounds the squared norm."""
+    inputs, outputs = channels * math.prod(window.size), channels * math.prod(window.output_size)
+    norm = math.sqrt(window.overlap / window.area)
+    return FixedMap(inputs, outputs, norm, matrix=lambda: np.kron(np.eye(channels), window.taps() >= 0) / window.area)
+
+
+def multilayer(
+    widths: Sequence[int], activation: str | Activation, radii: Radii | Sequence[Radii], input_norm: float | None = None
+) -> Architecture:
+    """The class of Theorem 5.1. The last layer is affine. Without `input_norm`, inputs lie in the cube [−1, 1]^d."""
+    if len(widths) < 2:
+        raise InputError(f"The widths must name the inputs and at least one layer, as in 784,128,10; got {widths}.")
+    for width in widths:
+        require_count("Every width", width)
+    each = [radii] * (len(widths) - 1) if isinstance(radii, Radii) else radii
+    if len(each) != len(widths) - 1:
+        raise InputError(f"{len(widths) - 1} layers need as many radii, got {len(each)}.")
+    between = activation_named(activation)
+    layers: list[Layer] = []
+    for (inputs, outputs), ball in zip(pairwise(widths), each, strict=True):
+        layers += [dense(inputs, outputs, ball), between]
+    return Architecture(widths[0], math.sqrt(widths[0]) if input_norm is None else input_norm, tuple(layers[:-1]))
