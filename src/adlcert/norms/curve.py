@@ -1,0 +1,105 @@
+"""A bound as a function of the margin and the number of examples, and the two figures that are read from it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adlcert.norms.evidence import Evidence
+from adlcert.norms.measured import Measured, NotCovered
+from adlcert.norms.spectral import upward
+
+MOST_EXAMPLES = 1e300
+PRECISION = 1.01  # the ratio to which the number of examples is found
+
+
+@dataclass(frozen=True)
+class Case:
+    """Everything that a bound may read. `input_norm` bounds the input over the whole distribution."""
+
+    network: Measured
+    evidence: Evidence
+    delta: float
+    input_norm: float | None
+
+    def required_input_norm(self) -> float:
+        if self.input_norm is None:
+            raise NotCovered("it needs a bound on the norm of every possible input; give one with --input-norm")
+        return self.input_norm
+
+
+@dataclass(frozen=True)
+class Curve:
+    """With probability 1 − δ, the true error is at most loss + gap(n) at all the `margins` at once."""
+
+    margins: NDArray
+    loss: NDArray
+    gap: Callable[[float], NDArray]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bound:
+    """An upper bound on the true error, which holds with probability 1 − δ on its own; or the `reason` for none.
+
+    `examples_needed` is a forecast, not a bound: the size of sample at which the value would fall below the error of
+    guessing, if the norms, the margins and the inputs' sizes stayed as they are. None means that no size would do.
+    """
+
+    name: str
+    title: str
+    value: float | None = None  # not capped at 1
+    reason: str | None = None
+    margin: float | None = None
+    training_loss: float | None = None  # at that margin; the rest of the value is the gap
+    examples_needed: float | None = None
+
+
+def useful_margins(grid: NDArray, loss: Callable[[NDArray], NDArray], evidence: Evidence) -> NDArray:
+    """Those whose training loss is below the error of guessing, or else 1, which every grid holds.
+
+    As γ grows without end, every bound tends to 1 plus a little, whatever the network. That value says nothing.
+    """
+    useful = grid[loss(grid) < evidence.guessing_error]
+    return useful if len(useful) else np.ones(1)
+
+
+def evaluate(name: str, title: str, bound: Callable[[Case], Curve], case: Case) -> Bound:
+    try:
+        with np.errstate(all="ignore"):
+            curve = bound(case)
+            values = curve.loss + curve.gap(case.evidence.examples)
+            best = int(values.argmin())
+            if not math.isfinite(upward(values[best])):
+                raise OverflowError
+            needed = _examples_needed(curve, case.evidence.guessing_error)
+    except NotCovered as reason:
+        return Bound(name=name, title=title, reason=str(reason))
+    except OverflowError:
+        return Bound(name=name, title=title, reason="its value is too large for floating point")
+    return Bound(
+        name=name,
+        title=title,
+        value=upward(values[best]),
+        margin=float(curve.margins[best]),
+        training_loss=float(curve.loss[best]),
+        examples_needed=needed,
+    )
+
+
+def _examples_needed(curve: Curve, target: float) -> float | None:
+    def enough(examples: float) -> bool:
+        return bool((curve.loss + curve.gap(examples)).min() < target)
+
+    if curve.loss.min() >= target:
+        return None
+    too_few, plenty = 2.0, 1e9
+    while not enough(plenty):
+        if plenty >= MOST_EXAMPLES:
+            return None
+        too_few, plenty = plenty, min(plenty * plenty, MOST_EXAMPLES)
+    while plenty > PRECISION * too_few:
+        middle = math.sqrt(too_few) * math.sqrt(plenty)
+        too_few, plenty = (too_few, middle) if enough(middle) else (middle, plenty)
+    return float(math.ceil(plenty))
