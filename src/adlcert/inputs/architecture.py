@@ -52,12 +52,13 @@ def private_copy(module: nn.Module) -> nn.Module:
     if any(isinstance(layer, torch.jit.ScriptModule) for layer in module.modules()):
         raise InputError("The model is TorchScript, whose tensors cannot be replaced. Pass the original module.")
     copies: dict[int, Any] = {}
-    for layer in module.modules():
-        for value in (*vars(layer).values(), *layer._buffers.values()):
-            if isinstance(value, Tensor) and is_lazy(value):
-                copies[id(value)] = type(value)()
-            elif isinstance(value, Tensor) and not value.is_leaf:  # weight_norm's result, which deepcopy refuses
-                copies[id(value)] = value.detach().clone()
+    attributes = [value for layer in module.modules() for value in vars(layer).values() if isinstance(value, Tensor)]
+    for tensor in (*attributes, *tensors(module).values()):
+        if is_lazy(tensor):
+            kind: Any = type(tensor)
+            copies[id(tensor)] = kind(tensor.requires_grad)
+        elif not tensor.is_leaf:  # such as weight_norm's result, which deepcopy refuses
+            copies[id(tensor)] = tensor.detach().clone()
     with users_code("Copying the model"):
         _unwrap(module, copies)
         copied = copy.deepcopy(module, copies)
@@ -81,7 +82,7 @@ def _unwrap(module: nn.Module, copies: dict[int, Any]) -> None:
     elif "_orig_mod" in module._modules:
         copies[id(module)] = copy.deepcopy(module._orig_mod, copies)
     elif hasattr(vars(module).get("forward"), "_torchdynamo_orig_callable"):  # forward = torch.compile(forward)
-        del copy.deepcopy(module, copies).forward
+        vars(copy.deepcopy(module, copies)).pop("forward", None)
 
 
 def _keywords(arguments: dict[str, Any] | str | None) -> dict[str, Any]:

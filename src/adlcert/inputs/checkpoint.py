@@ -29,10 +29,11 @@ def read_checkpoint(source: Any, module: nn.Module) -> State:
     """
     label, found, optional = _read_source(source)
     held, groups = tensors(module), aliases(module)
-    saved = set(module.state_dict(keep_vars=True))
+    saved = module.state_dict(keep_vars=True)
+    needed = {id(tensor) for tensor in (*saved.values(), *module.parameters())}
     matched, extra = _match(found, {alias for names in groups.values() for alias in names}, label)
-    missing = [name for name, names in groups.items() if saved & set(names) and not matched.keys() & set(names)]
-    faults = {"missing": missing, "not in the model": sorted(extra - optional - saved)}
+    missing = [name for name, names in groups.items() if id(held[name]) in needed and not matched.keys() & set(names)]
+    faults = {"missing": missing, "not in the model": sorted(extra - optional)}
     state = {}
     for name, names in groups.items():
         if twins := [plain(found[matched[alias]]) for alias in names if alias in matched]:

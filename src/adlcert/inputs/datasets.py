@@ -32,7 +32,7 @@ _WHOLE_DATASET = (
 
 def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Examples:
     """The loader's dataset, once through. Only a sampler's subset and the collate_fn are kept."""
-    dataset = loader.dataset
+    dataset: Any = loader.dataset
     if isinstance(dataset, torch_data.IterableDataset):
         return from_dataset(dataset, request)
     sampler: Any = loader.batch_sampler
@@ -40,6 +40,8 @@ def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Example
         sampler = sampler.sampler
     if type(sampler) is torch_data.SubsetRandomSampler:
         sampler = sampler.indices
+    elif type(sampler) in _WHOLE_DATASET and (source := getattr(sampler, "data_source", dataset)) is not dataset:
+        sampler = range(len(source))  # it draws positions below this length, whatever `source` holds
     if isinstance(sampler, list | tuple | range | np.ndarray | torch.Tensor) and np.ndim(sampler[:1]) == 1:
         dataset = torch_data.Subset(dataset, sorted(int(index) for index in sampler))
     elif type(sampler) not in _WHOLE_DATASET:

@@ -1,7 +1,7 @@
 """Data as it is stored, before the model decides its layout and the meaning of its labels."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ Array = NDArray[Any]
 Fields = dict[str, Array]  # by the keyword that `forward` takes each as
 ONLY = ""  # the key of a model's one positional input
 
+SAME_SIZE = "Pad or resize them to a size fixed beforehand, not to the longest in a batch or in the sample."
 LABEL_NAMES = ("y", "label", "labels", "target", "targets", "class")
 _INPUT_NAMES = ("x", "image", "images", "img", "input", "inputs", "features", "data", "pixel_values")
 
@@ -63,7 +64,7 @@ def as_array(value: Any, what: str) -> Array:
     try:
         return np.asarray(value)
     except ValueError:
-        raise InputError(f"{what} differ in shape. Pad or resize them to a size fixed beforehand.") from None
+        raise InputError(f"{what} differ in shape. {SAME_SIZE}") from None
 
 
 def as_numbers(value: Any, key: str) -> Array:
@@ -111,14 +112,13 @@ def find_label(names: Collection[str], request: Request, source: str) -> str | N
 
 def name_parts(parts: Sequence[Any], request: Request) -> tuple[dict[str, Any], Any]:
     """The inputs and the labels of a tuple: inputs in the order of `forward`, then labels."""
-    inputs = parts[:-1] if request.labelled else parts[: max(1, request.required)]
+    unlabeled = 1 if parts and isinstance(parts[0], Mapping) else max(1, request.required)
+    inputs = parts[:-1] if request.labelled else parts[:unlabeled]
     labels = parts[-1] if request.labelled and parts else None
     if not inputs:
         raise InputError("The data has no labels. Give (inputs, labels).")
     if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-        keys, _ = choose_fields(
-            list(inputs[0]), Request(None, False, False, request.parameters, request.required), "the data"
-        )
+        keys, _ = choose_fields(list(inputs[0]), replace(request, label=None, labelled=False), "the data")
         return {key: inputs[0][name] for key, name in keys.items()}, labels
     if len(inputs) == 1:
         return {ONLY: inputs[0]}, labels

@@ -1,7 +1,7 @@
 """Labels as users write them, mapped to class numbers.
 
 A map chosen by looking at the sample would be information that the certificate does not pay for. So each rule gives
-the same map for every sample from one distribution, or refuses.
+the same map for every sample from one distribution, or refuses, provided that the model has an output for each class.
 """
 
 from collections.abc import Sequence
@@ -66,17 +66,17 @@ def choose_map(labels: Array, count: int) -> LabelMap:
             f"The data has {len(keys):,} different labels ({listed(names)}), but the model tells {count} classes "
             "apart. Check the model's last layer, and that --label names the labels."
         )
-    # Each numbering is told from the others by a label that it alone has.
-    for numbering, witness in ((numbered(count), "0"), (numbered(count, 1), str(count)), (("-1", "1"), "-1")):
-        if len(numbering) == count and witness in keys and keys <= set(numbering):
-            return named_map(numbering, count)
-    if all(_number(key) is not None for key in keys):
+    from_zero = keys & set(numbered(count)) if "0" in keys else set()
+    if keys == from_zero:
+        return named_map(numbered(count), count)
+    # With 0 and another class number among the labels, some other sample would have been read by the rule above.
+    if len(keys) < count or len(from_zero) > 1:
         raise InputError(
-            f"The labels {listed(sorted(keys, key=float))} are not clearly numbered 0 to {count - 1} or 1 to {count}, "
-            f"as the model's {count} classes are. {_NAME_THEM}, as in --classes {','.join(numbered(min(count, 10)))}"
-            + (",…" if count > 10 else "")
+            f"The labels {listed(names)} are neither numbered from 0 to {count - 1}, nor clearly the model's "
+            f"{count} classes in sorted order. {_NAME_THEM} A,B,…"
         )
-    return named_map(sorted(names), count)
+    are_numbers = all(_number(key) is not None for key in keys)
+    return named_map(sorted(keys, key=float) if are_numbers else sorted(names), count)
 
 
 def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Tensor:

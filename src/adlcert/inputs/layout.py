@@ -11,7 +11,7 @@ from torch import Tensor
 from adlcert.certificate.network import Inputs
 from adlcert.errors import InputError
 from adlcert.inputs.code import describe
-from adlcert.inputs.examples import ONLY, Array, Fields
+from adlcert.inputs.examples import ONLY, Array, Examples, Fields
 from adlcert.inputs.probe import Probe, Response
 
 _CHANNELS = (1, 3, 4)
@@ -50,15 +50,14 @@ def arrange(layouts: Layouts, fields: Fields) -> Inputs:
     return inputs.get(ONLY, inputs)
 
 
-def made_up(fields: Fields) -> Fields:
-    """Three examples with the types and shapes of `fields`, and values that owe nothing to them."""
-    generator = np.random.default_rng(0)
-    return {
-        key: generator.integers(1, 3, (3, *array.shape[1:])).astype(array.dtype)
-        if key == ONLY
-        else np.ones((3, *array.shape[1:]), array.dtype)
-        for key, array in fields.items()
-    }
+def made_up(examples: Examples) -> Fields:
+    """Three examples with the types and shapes of the first, and values that owe nothing to it."""
+    fields = examples.fetch(np.array([0]))
+    inputs = {key: np.ones((3, *array.shape[1:]), array.dtype) for key, array in fields.items()}
+    if ONLY in inputs:  # zeros and ones are in any vocabulary; masks and lengths stay all ones
+        rest = inputs[ONLY].reshape(3, -1)[:, 1:]
+        rest[:] = np.random.default_rng(0).integers(0, 2, rest.shape)
+    return inputs
 
 
 def plain_layout(stored: Array, *, scale: bool, keyword: bool = False) -> Layout:
@@ -70,17 +69,14 @@ def plain_layout(stored: Array, *, scale: bool, keyword: bool = False) -> Layout
     return Layout(shape, {"f": torch.float32, "b": torch.bool}.get(stored.dtype.kind, torch.int64))
 
 
-def choose_layouts(probe: Probe, fields: Fields, *, scale: bool) -> tuple[Layouts, Response]:
+def choose_layouts(probe: Probe, examples: Examples, *, scale: bool) -> tuple[Layouts, Response]:
     """The first layouts, in a fixed order, that the model accepts."""
-    inputs = made_up(fields)
+    fields = made_up(examples)
     failures: list[Exception] = []
 
     def response_to(layouts: Layouts) -> Response | None:
-        arranged = arrange(layouts, inputs)
-        if not isinstance(arranged, dict) and arranged.dtype == torch.int64:
-            arranged = torch.ones_like(arranged)  # valid in any vocabulary
         try:
-            return probe.respond(arranged)
+            return probe.respond(arrange(layouts, fields))
         except InputError:
             raise
         except Exception as error:
@@ -98,8 +94,8 @@ def choose_layouts(probe: Probe, fields: Fields, *, scale: bool) -> tuple[Layout
         return layouts, response
     stored = ", ".join(f"{key} {array.dtype.name} {array.shape[1:]}".strip() for key, array in fields.items())
     raise InputError(
-        f"The model does not accept the data, whose examples are {stored}. Check that the two belong together, "
-        f"or reshape the inputs with --preprocess. {describe(failures[0])}"
+        " ".join([f"The model does not accept the data, whose examples are {stored}.", *examples.decisions])
+        + f" Check that the two belong together, or reshape the inputs with --preprocess.\n{describe(failures[0])}"
     ) from failures[0]
 
 

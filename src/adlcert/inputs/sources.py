@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from adlcert.inputs.array_files import Archive, read_array, read_npz, read_safet
 from adlcert.inputs.datasets import from_dataset, from_loader
 from adlcert.inputs.examples import Examples, Request, as_array, choose_fields, from_arrays, name_parts
 from adlcert.inputs.files import existing_file, listed
+from adlcert.inputs.tables import from_frame, from_table_file
 
 _ARCHIVES = {".npz": read_npz, ".safetensors": read_safetensors}
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".pq", ".jsonl", ".ndjson"}
@@ -28,10 +30,8 @@ def read_examples(data: Any, request: Request) -> Examples:
     if isinstance(data, DataLoader):
         return from_loader(data, request)
     if isinstance(data, Mapping):
-        return _from_archive({str(key): lambda key=key: data[key] for key in data}, request, "the data")  # type: ignore[misc]
+        return _from_archive({str(key): partial(data.__getitem__, key) for key in data}, request, "the data")
     if _is_table(data):
-        from adlcert.inputs.tables import from_frame
-
         return from_frame(data, request)
     if isinstance(data, Tensor | np.ndarray) or hasattr(data, "tocsr"):
         return _from_parts([data], request)
@@ -64,8 +64,6 @@ def _from_path(name: str, request: Request) -> Examples:
     if suffix in _ARCHIVES:
         return _from_archive(_ARCHIVES[suffix](path), request, str(path))
     if suffix in _TABLES:
-        from adlcert.inputs.tables import from_table_file
-
         return from_table_file(path, suffix, request)
     array = read_array(path)
     if request.labelled:
@@ -76,12 +74,12 @@ def _from_path(name: str, request: Request) -> Examples:
 def _from_parts(parts: Any, request: Request) -> Examples:
     parts = [read_array(existing_file(part)) if isinstance(part, str | os.PathLike) else part for part in parts]
     if _is_table(parts[0]) and len(parts) == 1 + request.labelled:
-        from adlcert.inputs.tables import from_frame
-
         table = from_frame(parts[0], replace(request, labelled=False), inputs_only=True)
         if not request.labelled:
             return table
-        labels = from_arrays({"": np.empty((table.count, 0))}, as_array(parts[1], "The labels")).labels
+        labels = as_array(parts[1], "The labels")
+        if labels.shape[:1] != (table.count,):
+            raise InputError(f"The table has {table.count:,} rows, but the labels have shape {labels.shape}.")
         return replace(table, labels=labels)
     return from_arrays(*name_parts(parts, request))
 

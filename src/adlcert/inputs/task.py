@@ -15,15 +15,13 @@ from adlcert.inputs import labels
 from adlcert.inputs.architecture import Architecture, lazy_tensors
 from adlcert.inputs.checkpoint import materialise
 from adlcert.inputs.code import named_object, random_states_kept, users_code
-from adlcert.inputs.examples import ONLY, Examples, Request
+from adlcert.inputs.examples import ONLY, SAME_SIZE, Examples, Request
 from adlcert.inputs.files import listed
 from adlcert.inputs.layout import Layouts, arrange, choose_layouts, made_up
 from adlcert.inputs.preprocess import preprocessed
 from adlcert.inputs.probe import Probe, Response, shape_lazy_layers
 from adlcert.inputs.sample import BATCH, Sample
 from adlcert.inputs.sources import read_examples
-
-_SAME_SIZE = "Pad or resize the examples to a size fixed beforehand, in the Dataset or with --preprocess."
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def read_task(
 
 
 def read_more(network: Network, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
-    """Test or unlabeled data, with the columns, the shapes and the label map of `like`."""
+    """Test or unlabeled data, with the columns and the label map of `like`."""
     with random_states_kept():
         first = _by_key(like.take(torch.tensor([0])))
     request = replace(_request(network.module, options, labelled), held_out=True, features=like.features)
@@ -121,7 +119,7 @@ def _read_inputs(
         examples, layouts, response = _fit(probe, examples, scale)
         if lazy_tensors(module):
             with random_states_kept(seed=0):
-                shape_lazy_layers(module, arrange(layouts, made_up(examples.fetch(np.array([0])))))
+                shape_lazy_layers(module, arrange(layouts, made_up(examples)))
         take = _taker(examples, layouts)
         _check_values(take, examples.count, probe)
     decisions = (*examples.decisions, *(layout.words(key) for key, layout in layouts.items()))
@@ -131,7 +129,7 @@ def _read_inputs(
 
 def _fit(probe: Probe, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
     try:
-        return examples, *choose_layouts(probe, examples.fetch(np.array([0])), scale=scale)
+        return examples, *choose_layouts(probe, examples, scale=scale)
     except InputError as in_colour:
         if examples.in_grey is None:
             raise
@@ -147,7 +145,7 @@ def _taker(examples: Examples, layouts: Layouts) -> Callable[[Tensor], Inputs]:
     def take(positions: Tensor) -> Inputs:
         fields = examples.fetch(positions.numpy(force=True))
         if {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in fields.items()} != stored:
-            raise InputError(f"The examples differ in shape or in type. {_SAME_SIZE}")
+            raise InputError(f"The examples differ in shape or in type. {SAME_SIZE}")
         return arrange(layouts, fields)
 
     return take

@@ -87,9 +87,9 @@ def _read_one(path: Path) -> dict[str, Tensor]:
         with path.open("rb") as file:
             start = file.read(9)
         if start[8:] == b"{":
-            from safetensors.torch import load
+            from safetensors.torch import load_file
 
-            return find_state(load(path.read_bytes()), str(path))
+            return find_state(load_file(path), str(path))
         if path.suffix.lower() == ".npz":
             return find_state({name: read() for name, read in read_npz(path).items()}, str(path))
         return find_state(_unpickle(path), str(path))
