@@ -62,6 +62,11 @@ def test_the_user_names_the_order(classes):
     assert sample.classes == ("cat", "ant", "bee") and "fixed before the sample" in sample.assumptions[0]
 
 
+def test_an_accent_matches_however_it_is_stored():
+    labels = np.array(["cafe\u0301", "tea"])[TWO]
+    assert sample_of(linear(2), (VECTORS, labels), classes="caf\u00e9,tea").labels.tolist() == TWO.tolist()
+
+
 def test_the_user_names_numbers():
     assert sample_of(linear(1), (VECTORS, 3.0 + 5 * TWO), classes="8,3").labels.tolist() == (1 - TWO).tolist()
 

@@ -4,6 +4,7 @@ A map chosen by looking at the sample would be information that the certificate 
 the same map for every sample from one distribution, or refuses, provided that the model has an output for each class.
 """
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -140,9 +141,11 @@ def _distinct(labels: Array) -> tuple[list[str], Array]:
 
 
 def _key(name: str) -> str:
-    """One spelling for 1, 1.0, +1 and True."""
+    """One spelling for 1, 1.0, +1 and True, and for accents that macOS stores apart from their letters."""
     number = _number({"true": "1", "false": "0"}.get(name.lower(), name))
-    return name if number is None else str(int(number) if number.is_integer() else number)
+    if number is None:
+        return unicodedata.normalize("NFC", name)
+    return str(int(number) if number.is_integer() else number)
 
 
 def _number(text: str) -> float | None:
