@@ -1,0 +1,141 @@
+"""From a message and the evidence to a claim, and from a claim back to a verdict."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from adlcert.certificate import fingerprints
+from adlcert.certificate.bits import Bits, MessageError, from_hex, to_hex
+from adlcert.certificate.decoder import decode
+from adlcert.certificate.file import Claim, Fingerprints, Terms, Unlabeled, exact
+from adlcert.certificate.mistakes import TOLERANCE, Tally, count_disagreements, count_mistakes
+from adlcert.certificate.network import Batch, Inputs, Network
+from adlcert.certificate.state import State
+from adlcert.certificate.tails import binomial_bound
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """All that a claim is checked against. Of `architecture`, only the code is used, never the tensors."""
+
+    architecture: Network
+    reference: State
+    examples: Iterable[Batch]
+    weights: State | None = None
+    unlabeled: Iterable[Inputs] | None = None
+    device: str = "cpu"
+    total: Callable[[Tally], Tally] = lambda tally: tally  # adds up the tallies of processes that share the data
+
+    def network(self, state: State) -> Network:
+        return self.architecture.holding(state, self.device)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    objections: list[str]  # empty when the claim holds
+    recomputed: Claim | None = None  # by the verifier's own counts, if it came as far as counting
+
+
+def proved_bound(
+    mistakes: int, examples: int, bits: int, delta: float, terms: Terms, unlabeled: Unlabeled | None = None
+) -> Fraction:
+    share = exact(delta) / terms.tried
+    paid = bits + terms.extra_bits + (terms.unsaved is not None)
+    if unlabeled is None:
+        return binomial_bound(mistakes, examples, share, paid)
+    disagreement = binomial_bound(unlabeled.disagreements, unlabeled.examples, share / 2)
+    return min(Fraction(1), binomial_bound(mistakes, examples, share / 2, paid) + disagreement)
+
+
+def issue(message: Bits, evidence: Evidence, delta: float, terms: Terms, assumptions: Sequence[str]) -> Claim:
+    """The author counts with twice the verifier's tolerance, so that rounding elsewhere cannot undo the claim."""
+    return _measure(message, evidence, delta, terms, assumptions, 2 * TOLERANCE)
+
+
+def audit(claim: Claim, evidence: Evidence) -> Verdict:
+    try:
+        message = from_hex(claim.message, claim.bits)
+        if objections := list(_objections_on_sight(claim, message, evidence)):
+            return Verdict(objections)
+        found = _measure(message, evidence, claim.delta, claim.terms, claim.assumptions, TOLERANCE)
+    except MessageError as error:
+        return Verdict([f"The message does not decode: {error}."])
+    return Verdict(list(_objections_on_recount(claim, found)), found)
+
+
+def foreign_reference(claim: Claim, reference: State) -> str | None:
+    if claim.fingerprints.architecture != fingerprints.of_architecture(reference):
+        return "The architecture is not the certificate's: its tensors have other names or shapes."
+    if claim.fingerprints.reference != fingerprints.of_tensors(reference):
+        made_with = {"zeros": "no reference", "builtin": "`--reference builtin`", "given": "the author's own reference"}
+        return f"The reference is not the certificate's, which was made with {made_with[claim.terms.reference]}."
+    return None
+
+
+def _measure(
+    message: Bits, evidence: Evidence, delta: float, terms: Terms, assumptions: Sequence[str], tolerance: float
+) -> Claim:
+    decoded = evidence.network(decode(message, evidence.reference))
+    sample = evidence.total(count_mistakes(decoded, evidence.examples, tolerance))
+    unlabeled, about_original = None, {}
+    if evidence.weights is not None and evidence.unlabeled is not None:
+        fresh = evidence.total(
+            count_disagreements(decoded, evidence.network(evidence.weights), evidence.unlabeled, tolerance)
+        )
+        unlabeled = Unlabeled(examples=fresh.examples, disagreements=fresh.failures)
+        about_original = {
+            "weights": fingerprints.of_tensors(evidence.weights),
+            "unlabeled": fingerprints.of_examples(fresh.digest_sum),
+        }
+    return Claim(
+        covers="original" if unlabeled else "decoded",
+        bound=float(proved_bound(sample.failures, sample.examples, len(message), delta, terms, unlabeled)),
+        delta=delta,
+        examples=sample.examples,
+        mistakes=sample.failures,
+        bits=len(message),
+        message=to_hex(message),
+        unlabeled=unlabeled,
+        terms=terms,
+        assumptions=list(assumptions),
+        fingerprints=Fingerprints(
+            message=fingerprints.of_message(message),
+            architecture=fingerprints.of_architecture(evidence.reference),
+            reference=fingerprints.of_tensors(evidence.reference),
+            examples=fingerprints.of_examples(sample.digest_sum),
+            **about_original,
+        ),
+    )
+
+
+def _objections_on_sight(claim: Claim, message: Bits, evidence: Evidence) -> Iterator[str]:
+    if claim.fingerprints.message != fingerprints.of_message(message):
+        yield "The message was altered: it does not match its fingerprint."
+    if foreign := foreign_reference(claim, evidence.reference):
+        yield foreign
+
+
+def _objections_on_recount(claim: Claim, found: Claim) -> Iterator[str]:
+    if claim.covers != found.covers or (claim.unlabeled is None) != (found.unlabeled is None):
+        yield f"The certificate says that it covers the {claim.covers} network, and its contents say otherwise."
+        return
+    for field, what in [("examples", "data is"), ("weights", "weights are"), ("unlabeled", "unlabeled data is")]:
+        if getattr(claim.fingerprints, field) != getattr(found.fingerprints, field):
+            yield f"The {what} not the certificate's: the fingerprints differ."
+    if claim.examples != found.examples:
+        yield f"The certificate claims {claim.examples:,} examples; the data holds {found.examples:,}."
+    if claim.mistakes < found.mistakes:
+        yield f"The certificate claims {claim.mistakes:,} mistakes; the recount is {found.mistakes:,}."
+    if (stated := claim.unlabeled) and (counted := found.unlabeled):
+        if stated.examples != counted.examples:
+            yield f"The certificate claims {stated.examples:,} unlabeled inputs; there are {counted.examples:,}."
+        if stated.disagreements < counted.disagreements:
+            yield f"It claims {stated.disagreements:,} disagreements; the recount is {counted.disagreements:,}."
+    # The file's own numbers must prove its bound, and so must the verifier's.
+    own = (
+        proved_bound(claim.mistakes, found.examples, claim.bits, claim.delta, claim.terms, claim.unlabeled)
+        if claim.examples == found.examples
+        else 0
+    )
+    if exact(claim.bound) < (proved := max(own, exact(found.bound))):
+        yield f"The certificate claims a bound of {claim.bound}; its counts and bits prove only {float(proved)}."

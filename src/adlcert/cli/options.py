@@ -1,0 +1,20 @@
+"""The options that several commands share. A parameter's name is its option's name."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[str, Option(help="file.py:name or package.module:name, which builds the untrained architecture.")]
+ModelArguments = Annotated[str | None, Option(help='JSON keywords for the model, such as {"width": 64}.')]
+Weights = Annotated[str | None, Option(help="The trained weights.")]
+Reference = Annotated[str | None, Option(help="The weights from before training, or `builtin`. Default: zeros.")]
+Data = Annotated[str, Option(help="The training examples: a file, a folder of images, or `inputs,labels`.")]
+Unlabeled = Annotated[str | None, Option(help="Fresh inputs, so that the claim covers your own weights.")]
+Label = Annotated[str | None, Option(help="The column or key that holds the labels.")]
+Classes = Annotated[str | None, Option(help="The label of each output, in order, with commas between them.")]
+Preprocess = Annotated[str | None, Option(help="file.py:name of your own fixed preprocessing.")]
+Pretrained = Annotated[bool, Option("--pretrained", help="State that the reference was trained on other data.")]
+Delta = Annotated[float, Option(help="The probability, over the sample, that the claim is false.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+CertificateFile = Annotated[Path, Argument(help="The file that `certify` wrote.")]
