@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from adlcert.errors import InputError
 
 if TYPE_CHECKING:
-    pass
+    from adlcert.api.bounds import bounds
 
-_HOMES: dict[str, str] = {}
-__all__ = ["InputError"]
+_HOMES: dict[str, str] = {
+    "bounds": "api.bounds",
+}
+__all__ = ["InputError", "bounds"]
 
 
 def __getattr__(name: str) -> Any:

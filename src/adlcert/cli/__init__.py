@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from adlcert.cli.bounds import bounds
 from adlcert.errors import InputError
 from adlcert.report.terminal import printable
 
@@ -13,6 +14,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 @app.callback()
 def _root() -> None:
     """Prove how often a trained neural network will be wrong on new data."""
+
+
+app.command()(bounds)
 
 
 def main() -> None:

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 
 from adlcert.norms.evidence import Evidence
 from adlcert.norms.measured import Measured, NotCovered
 from adlcert.norms.spectral import upward
 
 MOST_EXAMPLES = 1e300
-PRECISION = 1.01  # the ratio to which the number of examples is found
+PRECISION = 0.004  # of the logarithm of the number of examples needed
 
 
 @dataclass(frozen=True)
@@ -89,17 +91,20 @@ def evaluate(name: str, title: str, bound: Callable[[Case], Curve], case: Case) 
 
 
 def _examples_needed(curve: Curve, target: float) -> float | None:
-    def enough(examples: float) -> bool:
-        return bool((curve.loss + curve.gap(examples)).min() < target)
-
-    if curve.loss.min() >= target:
+    room = target - curve.loss
+    if room.max() <= 0:
         return None
-    too_few, plenty = 2.0, 1e9
-    while not enough(plenty):
-        if plenty >= MOST_EXAMPLES:
+
+    @cache
+    def excess(log_examples: float) -> float:
+        """Gaps fall about as 1/√n, so this is nearly a line, and a root takes few steps."""
+        ratios = curve.gap(math.exp(log_examples))[room > 0] / room[room > 0]
+        return math.log(min(ratios.min(), MOST_EXAMPLES))
+
+    too_few = plenty = 1.0
+    while excess(plenty) >= 0:
+        if plenty >= math.log(MOST_EXAMPLES):
             return None
-        too_few, plenty = plenty, min(plenty * plenty, MOST_EXAMPLES)
-    while plenty > PRECISION * too_few:
-        middle = math.sqrt(too_few) * math.sqrt(plenty)
-        too_few, plenty = (too_few, middle) if enough(middle) else (middle, plenty)
-    return float(math.ceil(plenty))
+        too_few, plenty = plenty, min(plenty + 3 * excess(plenty) + 1, math.log(MOST_EXAMPLES))
+    root = plenty if too_few == plenty else brentq(excess, too_few, plenty, xtol=PRECISION) + PRECISION
+    return float(math.ceil(math.exp(root)))

@@ -1,0 +1,48 @@
+"""`adlcert bounds`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from adlcert.cli import options
+from adlcert.cli.output import Json, show
+
+
+def bounds(
+    model: options.Model,
+    weights: Annotated[str, Option(help="The trained weights.")],
+    data: options.Data,
+    reference: options.Reference = None,
+    input_norm: Annotated[
+        float | None, Option(help="A bound on the Euclidean norm of every possible input. Images in [0, 1] need none.")
+    ] = None,
+    delta: options.Delta = 0.05,
+    plots: Annotated[Path | None, Option(help="A folder in which to write bounds.png and margins.png.")] = None,
+    pretrained: options.Pretrained = False,
+    repeats: Annotated[bool, Option("--repeats", help="State that the data repeats by nature.")] = False,
+    model_arguments: options.ModelArguments = None,
+    label: options.Label = None,
+    classes: options.Classes = None,
+    preprocess: options.Preprocess = None,
+    as_json: Json = False,
+) -> None:
+    """Show the paper's bound for your own network, beside the classical ones."""
+    from adlcert.api.bounds import bounds as recipe
+
+    result = recipe(
+        model,
+        data,
+        weights=weights,
+        reference=reference,
+        input_norm=input_norm,
+        delta=delta,
+        pretrained=pretrained,
+        repeats=repeats,
+        plots=plots,
+        model_arguments=model_arguments,
+        label=label,
+        classes=classes,
+        preprocess=preprocess,
+    )
+    show(result, as_json)
