@@ -10,11 +10,15 @@ from adlcert.errors import InputError
 
 if TYPE_CHECKING:
     from adlcert.api.bounds import bounds
+    from adlcert.api.paper import paper
+    from adlcert.api.plan import plan
 
 _HOMES: dict[str, str] = {
     "bounds": "api.bounds",
+    "paper": "api.paper",
+    "plan": "api.plan",
 }
-__all__ = ["InputError", "bounds"]
+__all__ = ["InputError", "bounds", "paper", "plan"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,8 @@ import sys
 import typer
 
 from adlcert.cli.bounds import bounds
+from adlcert.cli.paper import paper
+from adlcert.cli.plan import plan
 from adlcert.errors import InputError
 from adlcert.report.terminal import printable
 
@@ -17,6 +19,8 @@ def _root() -> None:
 
 
 app.command()(bounds)
+app.command()(plan)
+app.command()(paper)
 
 
 def main() -> None:

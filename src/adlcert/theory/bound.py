@@ -1,8 +1,7 @@
 """Theorem 5.1 with explicit constants, for any architecture built from the layers, and its inverse."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -136,16 +135,28 @@ def examples_needed(
     variant: str = "tuned",
     union_bits: float = 0.0,
 ) -> int | None:
-    """The first m = ⌈10^(j/20)⌉ at which the gap falls below `gap`, by bisection; None if 10^300 is too few."""
+    """The first m = ⌈10^(j/20)⌉ at which the gap falls below `gap`; None if 10^300 is too few."""
     require_size("The gap", gap, positive=True)
+
+    def gap_at(examples: int) -> float:
+        return class_bounds(architecture, examples, [loss], delta=delta, variant=variant, union_bits=union_bits)[0].gap
+
+    return first_size_below(gap, gap_at)
+
+
+def first_size_below(gap: float, gap_at: Callable[[int], float]) -> int | None:
+    """A size on the grid whose gap is below the target, while that of the size before it is not."""
 
     def size(step: int) -> int:
         return min(math.ceil(10 ** (step / 20)), MOST_EXAMPLES)
 
-    def enough(step: int) -> bool:
-        found = class_bounds(architecture, size(step), [loss], delta=delta, variant=variant, union_bits=union_bits)
-        return found[0].gap < gap
-
-    steps = range(20 * 300 + 1)
-    first = bisect_left(steps, True, key=enough)
-    return size(first) if first in steps else None
+    last = 20 * 300
+    too_few, enough, step, tries = -1, last + 1, 200, 0
+    while enough - too_few > 1:
+        found, tries = gap_at(size(step)), tries + 1
+        too_few, enough = (too_few, step) if found < gap else (step, enough)
+        # Gaps fall about like 1/√m, which usually points at the answer in a few tries. Bisection mops up.
+        aimed = tries < 8 and found < math.inf
+        step = step + math.ceil(40 * (math.log10(found) - math.log10(gap))) if aimed else (too_few + enough) // 2
+        step = min(max(step, too_few + 1), enough - 1)
+    return size(enough) if enough <= last else None

@@ -16,6 +16,9 @@ class Message:
     def __str__(self) -> str:
         return (self.bits + ord("0")).tobytes().decode()
 
+    def __add__(self, other: "Message") -> "Message":
+        return Message(np.concatenate([self.bits, other.bits]), self.length + other.length)
+
 
 def to_bits(values: NDArray, width: int) -> NDArray:
     """Each integer in `width` bits, most significant first."""

@@ -17,6 +17,11 @@ class Coins:
 
     certain: int
 
+    @property
+    def mean_order(self) -> float:
+        """An upper bound."""
+        return self.certain + 1
+
     def _chances(self, terms: int) -> NDArray:
         index = np.arange(1, terms + 1)
         return np.where(index <= self.certain, 1, 0.25**index)
@@ -44,6 +49,10 @@ class Geometric:
 
     certain: int
     survival: float
+
+    @property
+    def mean_order(self) -> float:
+        return self.certain + self.survival / (1 - self.survival)
 
     def write(self, copies: int, rng: np.random.Generator, writer: Writer) -> NDArray:
         extra = rng.geometric(1 - self.survival, copies) - 1

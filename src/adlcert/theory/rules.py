@@ -49,6 +49,7 @@ class ActivationStep:
 
 class Rules(ABC):
     bits_per_symbol: ClassVar[int]  # c: at most 2^(cℓ) codes have length ≤ ℓ
+    bracketed: ClassVar[bool]
 
     @abstractmethod
     def uniform_cover(self, values: int) -> Cover:
@@ -96,6 +97,7 @@ class LiteralRules(Rules):
     """The paper's constants, repaired where needed. Every rule restores variance 1; codes are bracketed strings."""
 
     bits_per_symbol = 5
+    bracketed = True
 
     def uniform_cover(self, values: int) -> Cover:
         return literal_uniform(values)
@@ -116,12 +118,12 @@ class LiteralRules(Rules):
 
     def activation(self, state: State, activation: Activation, width: int, examples: int) -> ActivationStep:
         # Remark 4.12: α² = τ² = 1/72 gives variance at most 1, and at most N₀ + 1 terms on average.
-        certain = count(math.log(width, 3) / 2)
+        roulette = Coins(count(math.log(width, 3) / 2))
         copies = count(72 * activation.bound**2) * count(state.variance)
         cover, radius = self.uniform_cover(width * examples), 1 / (math.sqrt(72) * activation.bound)
-        code = (certain + 1) * (copies * state.code + 1)
+        code = roulette.mean_order * (copies * state.code + 1)
         after = State(float(cover.length(state, radius)), code, 1.0, activation.output_norm(state.norm, width))
-        return ActivationStep(after, cover, radius, copies, Coins(certain))
+        return ActivationStep(after, cover, radius, copies, roulette)
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ class TunedRules(Rules):
     certain: int = 2  # N₀: the Taylor terms that are always kept
 
     bits_per_symbol = 1
+    bracketed = False
 
     def __post_init__(self) -> None:
         require_count("The number of certain terms", self.certain)
@@ -166,9 +169,10 @@ class TunedRules(Rules):
         deviation = head + tail(moment) + math.sqrt(width) * tail(error)
         copies = count(state.variance * (activation.bound / self.noise) ** 2)
         cover, radius = self.uniform_cover(width * examples), self.accuracy / activation.bound
-        code = (self.certain + survival / (1 - survival)) * copies * state.code + 1 / (1 - survival)
+        roulette = Geometric(self.certain, survival)
+        code = roulette.mean_order * copies * state.code + 1 / (1 - survival)
         after = State(float(cover.length(state, radius)), code, deviation**2, activation.output_norm(state.norm, width))
-        return ActivationStep(after, cover, radius, copies, Geometric(self.certain, survival))
+        return ActivationStep(after, cover, radius, copies, roulette)
 
 
 # Taking the best of a variant's candidates costs no confidence: all bound the same expected supremum, and none

@@ -27,6 +27,11 @@ def require_count(name: str, value: int, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, got {value}.")
 
 
+def require_within(name: str, value: float, radius: float) -> None:
+    if not value <= radius * (1 + SLACK):
+        raise InputError(f"{name} is {value:.9g}, but the class allows {radius:.9g}. Shrink it, or widen the class.")
+
+
 @dataclass(frozen=True)
 class State:
     """On any m inputs, each member h of the class has a seed and a random code that decode to an estimator of h.

@@ -31,7 +31,7 @@ class Window:
 
     def _axes(self, name: str) -> tuple[int, ...]:
         value = getattr(self, name)
-        return (value,) * len(self.size) if np.isscalar(value) else tuple(value)
+        return tuple(value) if isinstance(value, tuple | list) else (value,) * len(self.size)
 
     def _geometry(self) -> list[tuple[int, ...]]:
         return list(zip(*map(self._axes, ("size", "kernel", "stride", "padding", "dilation")), strict=True))

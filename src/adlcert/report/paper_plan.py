@@ -1,0 +1,88 @@
+"""What `plan` returns."""
+
+import math
+from dataclasses import asdict, dataclass
+from decimal import ROUND_CEILING, Context
+from typing import Any
+
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table
+from adlcert.report.result import Result
+from adlcert.theory.losses import Loss, Ramp
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedBound:
+    """Theorem 5.1 under one set of constants. Values that overflow a float are infinite, and null in JSON."""
+
+    gap: float
+    seed_bits: float  # s
+    code_bits: float  # n
+    variance: float  # v
+    examples_needed: int | None  # for the plan's target gap; None if 10^300 are too few
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Plan(Result):
+    """With probability at least 1 − delta, every network of the class has true loss ≤ training loss + gap."""
+
+    literal: PlannedBound
+    tuned: PlannedBound
+    widths: tuple[int, ...]
+    activation: str
+    input_norm: float
+    examples: int
+    delta: float
+    loss: Loss
+    target: float
+
+    def to_dict(self) -> dict[str, Any]:
+        variants = {
+            name: {key: None if value == math.inf else value for key, value in asdict(bound).items()}
+            for name, bound in (("literal", self.literal), ("tuned", self.tuned))
+        }
+        facts = {"examples": self.examples, "delta": self.delta, "input_norm": self.input_norm, "target": self.target}
+        return variants | facts
+
+    def document(self) -> list[Block]:
+        if isinstance(self.loss, Ramp):
+            claim = f"true error ≤ training ramp loss at margin {self.loss.margin:g} + gap"
+        else:
+            claim = "true loss ≤ training loss + gap"
+        columns = (self.literal, self.tuned)
+        rows = [
+            [label, *(figure_up(getattr(bound, key)) for bound in columns)]
+            for label, key in (
+                ("gap", "gap"),
+                ("seed bits (s)", "seed_bits"),
+                ("code bits (n)", "code_bits"),
+                ("variance (v)", "variance"),
+            )
+        ]
+        needed = (figure_up(bound.examples_needed) if bound.examples_needed else "over 1e300" for bound in columns)
+        blocks: list[Block] = [
+            Heading(f"Theorem 5.1 for {self.activation} networks of widths {', '.join(map(str, self.widths))}"),
+            Paragraph(
+                f"With probability at least 1 − {self.delta:g} over {self.examples:,} examples, every network of the "
+                f"class has {claim}."
+            ),
+            Table([*rows, [f"examples for a gap below {self.target:g}", *needed]], ["", "literal", "tuned"]),
+        ]
+        if min(bound.gap for bound in columns) >= self.loss.bound:
+            vacuous = f"Both gaps are vacuous, since the loss never exceeds {self.loss.bound:g}."
+            blocks.append(
+                Paragraph(f"{vacuous} For one trained classifier, `adlcert certify` needs far fewer examples.")
+            )
+        assumptions = [
+            "The examples are independent and identically distributed.",
+            f"Every possible input has norm at most {self.input_norm:g}.",
+            "The radii, the reference weights and the loss were fixed before seeing the examples.",
+        ]
+        return [*blocks, Heading("Assumed"), Bullets(assumptions)]
+
+
+def figure_up(value: float, digits: int = 3) -> str:
+    """A bound of any size to a few digits, never rounded in its favour."""
+    if value in (0, math.inf):
+        return "over 1e308" if value else "0"
+    rounded = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(value)))
+    return f"{rounded:,f}" if -3 <= rounded.adjusted() < 6 else f"{rounded:.{digits - 1}e}".replace("e+", "e")

@@ -1,0 +1,135 @@
+"""Seeded compressors (Definition 4.3): values that encode to bits, decode from them, and declare what that costs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from adlcert.errors import InputError
+from adlcert.theory.coders import Anchors, Coder, mean
+from adlcert.theory.codes import Message, Reader, Writer
+from adlcert.theory.covers import Cover
+from adlcert.theory.members import Member
+from adlcert.theory.rules import Rules
+from adlcert.theory.state import State, require_count, require_size
+
+MOST_NUMBERS = 2**28  # about 2 GB
+ATTEMPTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Compressor:
+    """A compressor for a class on fixed inputs. `calculus` builds and composes them."""
+
+    coder: Coder
+    state: State
+    rules: Rules
+    seeds: tuple["Net", ...] = ()  # one for each activation, earlier ones first
+
+    def evaluate(self, member: Member) -> NDArray:
+        """The values that are being estimated, with shape (inputs, width)."""
+        return self.coder.evaluate(member)
+
+    def seed(self, member: Member, rng: Generator) -> Message:
+        """At most `state.seed` long. Any one serves for all of the member's codes; `rng` only steers the search."""
+        return self._seed(member, rng)[0]
+
+    def encode(self, member: Member, rng: Generator, copies: int = 1) -> Message:
+        """Independent codes, each of expected length at most `state.code`."""
+        self._require_room(copies)
+        self.evaluate(member)
+        writer = Writer(self.rules.bracketed)
+        self.coder.write(member, copies, rng, writer)
+        return writer.message()
+
+    def decode(self, seed: NDArray, code: NDArray, copies: int = 1) -> NDArray:
+        """From bits alone: estimators of variance at most `state.variance`, with shape (copies, inputs, width)."""
+        self._require_room(copies)
+        seed_reader, reader = Reader(seed, self.rules.bracketed), Reader(code, self.rules.bracketed)
+        values = self.coder.read(self._anchors(seed_reader), copies, reader)
+        seed_reader.finish()
+        reader.finish()
+        return values
+
+    def averaged(self, copies: int) -> "Compressor":
+        """`copies` times the code for 1/`copies` of the variance. The seed is paid for once."""
+        require_count("The number of copies", copies)
+        return replace(self, coder=mean(self.coder, copies), state=self.state.averaged(copies))
+
+    def _seed(self, member: Member, rng: Generator) -> tuple[Message, Anchors]:
+        self.evaluate(member)
+        for net in self.seeds:
+            net._group._require_room(net.cover.groups)
+        message, anchors = Writer().message(), dict[object, NDArray]()
+        for net in self.seeds:
+            part, anchors[net] = net._search(member, anchors, rng)
+            message += part
+        return message, anchors
+
+    def _anchors(self, reader: Reader) -> Anchors:
+        anchors: dict[object, NDArray] = {}
+        for net in self.seeds:
+            anchors[net] = net._read(anchors, reader)
+        return anchors
+
+    def _require_room(self, copies: int) -> None:
+        require_count("The number of copies", copies)
+        if copies * (self.coder.footprint + self.state.code / 2) > MOST_NUMBERS:
+            raise InputError(
+                f"{copies:,} codes of {self.state.code:.3g} bits each are too many to run in memory. Use fewer "
+                "copies or inputs, smaller radii, or the tuned rules. `class_bound` has no such limit."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Net:
+    """The cover of Lemmas 4.5 and 4.6 for `base`'s class: every member is within `radius` of some decoded element."""
+
+    base: Compressor
+    cover: Cover
+    radius: float
+
+    def __post_init__(self) -> None:
+        require_size("A cover's radius", self.radius, positive=True)
+        if not self.cover.uniform and self.base.coder.shape[1] != 1:
+            raise InputError("The mean-square cover is for one output. Use `rules.uniform_cover` for several.")
+
+    @cached_property
+    def _group(self) -> Compressor:
+        return self.base.averaged(int(self.cover.copies(self.base.state.variance, self.radius)))
+
+    @property
+    def own_length(self) -> float:
+        """The most that an element adds to `base`'s seed."""
+        return float(self.cover.length(replace(self.base.state, seed=0), self.radius))
+
+    def encode(self, member: Member, rng: Generator) -> Message:
+        """An element near the member, found by rejection sampling: the seed, then the codes."""
+        self._group._require_room(self.cover.groups)
+        seed, anchors = self.base._seed(member, rng)
+        return seed + self._search(member, anchors, rng)[0]
+
+    def decode(self, bits: NDArray) -> NDArray:
+        reader = Reader(bits, self.base.rules.bracketed)
+        values = self._read(self.base._anchors(reader), reader)
+        reader.finish()
+        return values
+
+    def _read(self, anchors: Anchors, reader: Reader) -> NDArray:
+        return np.median(self._group.coder.read(anchors, self.cover.groups, reader), axis=0)
+
+    def _search(self, member: Member, anchors: Anchors, rng: Generator) -> tuple[Message, NDArray]:
+        truth = self.base.evaluate(member)
+        for _ in range(ATTEMPTS):
+            message = self._group.encode(member, rng, self.cover.groups)
+            values = self._read(anchors, Reader(message.bits, self.base.rules.bracketed))
+            squares = np.square(values - truth)
+            distance = np.sqrt(squares.max() if self.cover.uniform else squares.mean())
+            if distance <= self.radius and message.length <= self.own_length:
+                return message, values
+        raise InputError(
+            f"No cover element turned up in {ATTEMPTS} attempts, so the compressor does not keep to its declared "
+            "variance or length. Check the constants of any activation or coder that you supplied."
+        )
