@@ -37,6 +37,7 @@ READABLE = {
     "functional": (dense(lambda m, x: m.b(F.leaky_relu(m.a(x), 0.1))), "dense leaky_relu(0.1) dense"),
     "method": (dense(lambda m, x: m.b(m.a(x).clamp(min=0))), "dense relu dense"),
     "matmul": (dense(lambda m, x: m.b(torch.tanh(x @ m.a.weight.T + m.a.bias))), "dense tanh dense"),
+    "cast": (dense(lambda m, x: m.b(x.view_as(x) - m.a.bias.to(x))), "dense"),
     "in place": (dense(in_place_block), "dense relu residual sum dense"),
     "reused": (dense(lambda m, x: m.b(m.a(m.a(x).relu()).relu())), "dense relu dense relu dense"),
     "scaled": (dense(lambda m, x: m.b(torch.erf(m.a((1 - x) / 3) / 2**0.5)) * 2), "dense erf dense"),

@@ -63,7 +63,7 @@ def bounds(
         # A bound of 1 or more is true whatever the data, so the guards that read all of it wait for a lower one.
         if any(bound.value is not None and bound.value < 1 for bound in found.bounds):
             refuse(list(_obstacles_to_a_claim(subject, trained, repeats)))
-    result = _result(found, _assumptions(subject, pretrained))
+    result = _result(found, subject, pretrained)
     if files:
         _write_plots(result, files)
     return result
@@ -86,7 +86,7 @@ def _assumptions(subject: Subject, pretrained: bool) -> list[str]:
     return [*assumed, *subject.sample.assumptions]
 
 
-def _result(found: Survey, assumptions: list[str]) -> Bounds:
+def _result(found: Survey, subject: Subject, pretrained: bool) -> Bounds:
     case = found.case
     distances = any(bound.value is not None and bound.name.startswith("daniely_granot") for bound in found.bounds)
     return Bounds(
@@ -98,7 +98,8 @@ def _result(found: Survey, assumptions: list[str]) -> Bounds:
         guessing_error=case.evidence.guessing_error,
         input_norm=case.input_norm,
         margins=case.evidence.margins,
-        assumptions=assumptions + found.assumptions,
+        decisions=list(subject.sample.decisions),
+        assumptions=_assumptions(subject, pretrained) + found.assumptions,
     )
 
 

@@ -45,7 +45,7 @@ def read_call(
     if name in _ARITHMETIC and len(varying) == 1 and len(args) == 2 and not kwargs:
         name, constant = (name, args[1]) if args[0] is x else (f"r{name}", args[0])
         return [_arithmetic(name, x, constant)]
-    if not args or args[0] is not x or (len(varying) > 1 and not name.endswith("_as")):
+    if not args or args[0] is not x or len(varying) > 1:
         return [None]
     if name in _RESHAPES | _COPIES:
         return []

@@ -52,7 +52,7 @@ class Axis:
         """The most times that any input position is read."""
         return _most_copies(self.windows)
 
-    @property
+    @cached_property
     def repeats(self) -> int:
         """The most times that one output reads one input position: 1, unless padding copies the input."""
         return 1 if self.mode == "constant" else max(map(_most_copies, self.windows))
@@ -96,7 +96,7 @@ def _spectrum(taps: NDArray, axes: Sequence[Axis], lengths: Sequence[int]) -> It
 
     # A real kernel has conjugate matrices at opposite frequencies. In a shuffled order, few set a new record.
     frequencies = np.random.default_rng(0).permutation(_grid([*lengths[:-1], lengths[-1] // 2 + 1]))
-    at_once = max(1, ENTRIES_AT_ONCE // (by_tap.shape[1] * len(in_residue)))
+    at_once = max(1, ENTRIES_AT_ONCE // (max(by_tap.shape) * len(in_residue)))
     for start in range(0, len(frequencies), at_once):
         turns = (frequencies[start : start + at_once, None] * shifts % lengths / lengths).sum(axis=-1)
         roots = (np.exp(2j * np.pi * turns)[:, None] * in_residue).reshape(-1, count)
@@ -114,4 +114,4 @@ def _grid(sizes: Sequence[int]) -> NDArray:
 
 
 def _most_copies(positions: NDArray) -> int:
-    return int(np.bincount(positions[positions >= 0], minlength=1).max())
+    return int(np.unique_counts(positions[positions >= 0]).counts.max(initial=0))

@@ -21,6 +21,7 @@ from adlcert.norms.layers import Input, Layer, Opaque
 
 _METADATA = {"size", "dim", "ndimension", "numel", "nelement", "len", "stride", "is_contiguous", "is_floating_point"}
 _CONSTANTS = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "new_tensor"}
+_BORROWERS = {"to", "type_as", "view_as", "reshape_as"}  # read only the type or shape of their second argument
 
 
 def record(module: nn.Module, inputs: Inputs) -> tuple[list[Layer], list[str]]:
@@ -80,7 +81,7 @@ class _Recorder(TorchFunctionMode):
         kwargs = kwargs or {}
         is_attribute = func.__name__ == "__get__"
         operation = (getattr(func.__self__, "__name__", "attribute") if is_attribute else func.__name__).strip("_")
-        arguments = list(_tensors_in([args, kwargs]))
+        arguments = list(_tensors_in(args[:1] if operation in _BORROWERS else [args, kwargs]))
         varying = [tensor for tensor in arguments if id(tensor) in self._seen]
         if not varying or operation in _METADATA | _CONSTANTS:
             return func(*args, **kwargs)

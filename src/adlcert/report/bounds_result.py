@@ -62,6 +62,7 @@ class Bounds(Result):
     guessing_error: float
     input_norm: float | None  # a bound over the whole distribution, if one is known
     margins: NDArray  # of the training examples, sorted
+    decisions: list[str]  # how the data was read
     assumptions: list[str]
 
     def __getitem__(self, name: str) -> Bound:
@@ -80,7 +81,7 @@ class Bounds(Result):
             blocks += [Heading("Bounds on the true error (1 is 100%)"), self._bound_table(), Paragraph(self._reading())]
         if reasons := self._reasons():
             blocks += [Heading("Bounds that do not apply"), Bullets(reasons)]
-        return [*blocks, Heading("Assumed"), Bullets(self.assumptions)]
+        return [*blocks, Heading("Data"), Bullets(self.decisions), Heading("Assumed"), Bullets(self.assumptions)]
 
     def _summary(self) -> str:
         values = [bound.value for bound in self.bounds if bound.value is not None]
@@ -127,7 +128,8 @@ class Bounds(Result):
     def _reading(self) -> str:
         return (
             f"Each bound holds on its own with probability {1 - self.delta:.10g}; to quote the least of N, divide "
-            "delta by N. The last column is a forecast, for the same norms and margins on a larger sample. "
+            "delta by N. Each is at its best margin among those where the training loss is below guessing. The last "
+            "column is a forecast, for the same norms and margins on a larger sample. "
             "`adlcert certify` or a fresh test set usually gives a far tighter bound."
         )
 
