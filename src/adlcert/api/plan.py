@@ -13,7 +13,7 @@ from adlcert.theory.losses import Lipschitz, Loss, Ramp
 from adlcert.theory.state import require_size
 
 Radius = float | Sequence[float]
-MOST_LAYERS = 1000
+MOST_LAYERS = 100
 
 
 def plan(

@@ -16,6 +16,7 @@ from adlcert.theory.rules import VARIANTS, LiteralRules, Rules
 from adlcert.theory.state import State, require_count, require_size
 
 MOST_EXAMPLES = 10**300
+LEVEL = 13  # steps of the grid of sizes in a factor of 4, which adds a level to the literal chain
 _OVERFLOWED = State(math.inf, math.inf, math.inf, math.inf)
 
 
@@ -56,7 +57,7 @@ def _through(layers: Sequence[Layer], state: State, width: int, examples: int, r
             )
             state = rules.add(branch, shortcut, shared_seed=state.seed).state
         else:
-            state = rules.activation(state, layer, width, examples).state
+            state = rules.activation(state, layer, int(width), examples).state
         width = width_after([layer], width)
     return state
 
@@ -141,11 +142,12 @@ def examples_needed(
     def gap_at(examples: int) -> float:
         return class_bounds(architecture, examples, [loss], delta=delta, variant=variant, union_bits=union_bits)[0].gap
 
-    return first_size_below(gap, gap_at)
+    # The literal gap can rise when its chain gains a level. The tuned one picks its best depth, so it cannot.
+    return first_size_below(gap, gap_at, LEVEL if variant == "literal" else 0)
 
 
-def first_size_below(gap: float, gap_at: Callable[[int], float]) -> int | None:
-    """A size on the grid whose gap is below the target, while that of the size before it is not."""
+def first_size_below(gap: float, gap_at: Callable[[int], float], look_back: int = LEVEL) -> int | None:
+    """The first size on the grid with a gap below the target, if a gap never stays risen for over `look_back` steps."""
 
     def size(step: int) -> int:
         return min(math.ceil(10 ** (step / 20)), MOST_EXAMPLES)
@@ -159,4 +161,6 @@ def first_size_below(gap: float, gap_at: Callable[[int], float]) -> int | None:
         aimed = tries < 8 and found < math.inf
         step = step + math.ceil(40 * (math.log10(found) - math.log10(gap))) if aimed else (too_few + enough) // 2
         step = min(max(step, too_few + 1), enough - 1)
-    return size(enough) if enough <= last else None
+    if enough > last:
+        return None
+    return size(next((step for step in range(max(0, enough - look_back), enough) if gap_at(size(step)) < gap), enough))

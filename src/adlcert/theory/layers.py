@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
 from adlcert.theory.activations import Activation, activation_named
-from adlcert.theory.state import require_count, require_size
+from adlcert.theory.state import lift, require_count, require_size
 from adlcert.theory.windows import Window, nest
 
 
@@ -27,6 +27,7 @@ class Radii:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require_size(f"The {name.replace('_', ' ')} radius", value)
+        lift(self, *vars(self))
 
     @property
     def displacement(self) -> float:
@@ -73,6 +74,7 @@ class FixedMap:
         require_count("A fixed map's number of outputs", self.outputs)
         require_size("A fixed map's norm", self.norm)
         require_size("A fixed map's offset", self.offset)
+        lift(self, "norm")
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,6 @@ def multilayer(
         raise InputError(f"{len(widths) - 1} layers need as many radii, got {len(each)}.")
     between = activation_named(activation)
     layers: list[Layer] = []
-    for (inputs, outputs), ball in zip(pairwise(widths), each, strict=True):
+    for (inputs, outputs), ball in zip(pairwise(map(int, widths)), each, strict=True):
         layers += [dense(inputs, outputs, ball), between]
     return Architecture(widths[0], math.sqrt(widths[0]) if input_norm is None else input_norm, tuple(layers[:-1]))

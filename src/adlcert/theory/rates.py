@@ -49,7 +49,9 @@ def spectral_gap(width: int, examples: int) -> float:
 def counting_gap(width: int, examples: int) -> float:
     """Moving each layer by η moves the output by at most η√d, and (1 + 2/η)^P balls of radius η cover P weights."""
     parameters, sensitivity = width * (width + 1), (SLOPE + HIDDEN) * math.sqrt(width)
-    each = chaining.chained(lambda radii: parameters * np.log2(1 + 2 * sensitivity / radii), examples, 1 / 2, 40)
+    each = chaining.chained(
+        lambda radii: parameters * np.log2(1 + 2 * sensitivity / radii), examples, 1 / 2, chaining.DEEPEST
+    )
     return float(each.min()) + chaining.one_sided_deviation(-math.log(DELTA), examples)
 
 

@@ -26,7 +26,7 @@ class Coins:
         index = np.arange(1, terms + 1)
         return np.where(index <= self.certain, 1, 0.25**index)
 
-    def write(self, copies: int, rng: np.random.Generator, writer: Writer) -> NDArray:
+    def write(self, copies: int, rng: "np.random.Generator", writer: Writer) -> NDArray:
         """Returns each copy's order."""
         terms = self.certain + 26  # later coins are rarer than a float can draw
         kept = rng.random((copies, terms)) < self._chances(terms)
@@ -54,7 +54,7 @@ class Geometric:
     def mean_order(self) -> float:
         return self.certain + self.survival / (1 - self.survival)
 
-    def write(self, copies: int, rng: np.random.Generator, writer: Writer) -> NDArray:
+    def write(self, copies: int, rng: "np.random.Generator", writer: Writer) -> NDArray:
         extra = rng.geometric(1 - self.survival, copies) - 1
         writer.put(unary(extra))
         return self.certain + extra

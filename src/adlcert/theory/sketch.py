@@ -47,7 +47,7 @@ class Sketch:
     def bits(self) -> int:
         return record_bits(self.size, self.radius)
 
-    def draw(self, vector: ArrayLike, records: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    def draw(self, vector: ArrayLike, records: int, rng: "np.random.Generator") -> tuple[NDArray, NDArray]:
         """Independent sketches z·e_i, as their indices i and values z."""
         entries = np.asarray(vector, dtype=float).ravel()
         if len(entries) != self.size:
@@ -66,7 +66,7 @@ class Sketch:
         largest = _largest_value(self.size, self.radius)
         return indices, np.clip(round_randomly(exact, rng), -largest, largest)
 
-    def write(self, vector: ArrayLike, records: int, rng: np.random.Generator, writer: Writer) -> None:
+    def write(self, vector: ArrayLike, records: int, rng: "np.random.Generator", writer: Writer) -> None:
         indices, values = self.draw(vector, records, rng)
         packed = indices << _value_bits(self.size, self.radius) | values + _largest_value(self.size, self.radius)
         writer.put(to_bits(packed, self.bits))
@@ -80,7 +80,7 @@ class Sketch:
         cells = indices.reshape(copies, k) + self.size * np.arange(copies)[:, None]
         return np.bincount(cells.ravel(), values, copies * self.size).reshape(copies, self.size) / k
 
-    def encode(self, vector: ArrayLike, k: int, rng: np.random.Generator) -> Message:
+    def encode(self, vector: ArrayLike, k: int, rng: "np.random.Generator") -> Message:
         """A k-sketch: an estimator of `vector` with variance at most sketch_variance(radius)/k, in k·bits bits."""
         require_count("k", k)
         writer = Writer()
@@ -95,7 +95,7 @@ class Sketch:
         return vector
 
 
-def round_randomly(values: NDArray, rng: np.random.Generator) -> NDArray:
+def round_randomly(values: NDArray, rng: "np.random.Generator") -> NDArray:
     """Up with probability equal to the fractional part, which keeps the mean."""
     floor = np.floor(values)
     return floor.astype(np.int64) + (rng.random(len(values)) < values - floor)

@@ -8,6 +8,7 @@ from adlcert.errors import InputError
 # A count may fall short of its formula by this fraction, so that rounding error never pushes an exact integer up.
 # `chaining.SAFETY` pays for it.
 SLACK = 1e-12
+TINY = 1e-50
 
 
 def count(value: float) -> int:
@@ -15,6 +16,13 @@ def count(value: float) -> int:
     if not math.isfinite(value):
         raise OverflowError("the count does not fit in a float")
     return max(1, math.ceil(value * (1 - SLACK)))
+
+
+def lift(record: object, *names: str) -> None:
+    """Raises a frozen record's tiny upper bounds to TINY. Products of them then cannot underflow to a false zero."""
+    for name in names:
+        if 0 < getattr(record, name) < TINY:
+            object.__setattr__(record, name, TINY)
 
 
 def require_size(name: str, value: float, *, positive: bool = False) -> None:
@@ -43,6 +51,9 @@ class State:
     code: float  # n: the expected length of one random code, at most
     variance: float  # v: along every unit direction at each of the inputs, at most
     norm: float  # M: ‖h(x)‖ for every x, at most
+
+    def __post_init__(self) -> None:
+        lift(self, "variance", "norm")
 
     @classmethod
     def of_inputs(cls, norm: float) -> "State":

@@ -1,0 +1,87 @@
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from adlcert.errors import InputError
+from adlcert.theory.brackets import concatenate, parse, serialise
+from adlcert.theory.codes import Reader, Writer, from_bits, to_bits
+
+
+@cache
+def strings(leaves):
+    """Every bracketed string of this length."""
+    return [0, 1] if leaves == 1 else [row for first in range(1, leaves) for row in rows(first, leaves)]
+
+
+def rows(first, leaves):
+    rest = leaves - first
+    tails = [(tail,) for tail in strings(rest)] + [tail for tail in strings(rest) if rest > 1]
+    return [(head, *tail) for head in strings(first) for tail in tails]
+
+
+def test_serialisation_by_hand():
+    message = serialise(concatenate(concatenate(0, (), 1), concatenate((), 1)))
+    assert (str(message), message.length) == ("1010000101", 3)
+    assert concatenate() == ()
+
+
+def test_bracketed_strings_are_few_and_prefix_free():
+    assert [len(strings(n)) for n in range(1, 6)] == [2 * 1, 4 * 1, 8 * 3, 16 * 11, 32 * 45]  # Schröder's numbers
+    written = []
+    for leaves in range(1, 6):
+        for string in strings(leaves):
+            message = serialise(string)
+            reader = Reader(message.bits)
+            assert parse(reader) == string
+            reader.finish()
+            assert message.length == leaves and len(message.bits) <= 4 * leaves - 2
+            written.append(str(message))
+        assert len(written) <= 16**leaves
+    written.sort()
+    assert not any(later.startswith(earlier) for earlier, later in pairwise(written))
+    assert sum(Fraction(1, 2 ** len(word)) for word in written) <= 1
+
+
+def test_deep_strings_need_no_recursion():
+    string = 0
+    for _ in range(5000):
+        string = (string, 1)
+    message = serialise(string)
+    assert str(serialise(parse(Reader(message.bits)))) == str(message)
+
+
+@pytest.mark.parametrize("string", [(), (1,), (0, 2), (0, ())])
+def test_malformed_strings_are_refused(string):
+    with pytest.raises(InputError, match="neither a bit"):
+        serialise(string)
+
+
+def test_the_writer_brackets_its_fields_as_serialise_does():
+    fields, writer = [(1,), (0, 1, 1), (0,), (1, 0)], Writer(bracketed=True)
+    writer.put_strings(np.array(sum(fields, ()), dtype=np.uint8), np.array([len(field) for field in fields]))
+    message = writer.message()
+    assert str(message) == "".join(str(serialise(concatenate(*field))) for field in fields)
+    reader = Reader(message.bits, bracketed=True)
+    assert ([tuple(reader.string()) for _ in fields], message.length) == (fields, 7)
+
+
+@pytest.mark.parametrize("width", [1, 7, 32, 33, 62])
+def test_integers_are_written_most_significant_first(width, rng):
+    values = rng.integers(2**width, size=20)
+    bits = to_bits(values, width)
+    assert "".join(map(str, bits)) == "".join(format(value, f"0{width}b") for value in values)
+    assert (from_bits(bits, width) == values).all()
+
+
+def test_a_reader_takes_exactly_its_bits():
+    ones = np.ones(3, dtype=np.uint8)
+    for call in (lambda: Reader(ones).take(4), lambda: Reader(ones).unary()):
+        with pytest.raises(InputError, match="ends early"):
+            call()
+    with pytest.raises(InputError, match="3 bits are left over"):
+        Reader(ones).finish()
+    with pytest.raises(InputError, match="zeros and ones"):
+        Reader(2 * ones)
