@@ -6,19 +6,45 @@ Names are imported on first use, so that `adlcert.plan` and `adlcert --help` nev
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from adlcert.errors import InputError
+from adlcert.errors import ClaimRejected, InputError
 
 if TYPE_CHECKING:
     from adlcert.api.bounds import bounds
+    from adlcert.api.certify import certify
+    from adlcert.api.check import check
+    from adlcert.api.export import export
     from adlcert.api.paper import paper
     from adlcert.api.plan import plan
+    from adlcert.api.references import initialise, snapshot
+    from adlcert.api.results import Certificate
+    from adlcert.api.verify import verify
 
 _HOMES: dict[str, str] = {
     "bounds": "api.bounds",
+    "Certificate": "api.results",
+    "certify": "api.certify",
+    "check": "api.check",
+    "export": "api.export",
+    "initialise": "api.references",
+    "snapshot": "api.references",
+    "verify": "api.verify",
     "paper": "api.paper",
     "plan": "api.plan",
 }
-__all__ = ["InputError", "bounds", "paper", "plan"]
+__all__ = [
+    "Certificate",
+    "ClaimRejected",
+    "InputError",
+    "bounds",
+    "certify",
+    "check",
+    "export",
+    "initialise",
+    "paper",
+    "plan",
+    "snapshot",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> Any:

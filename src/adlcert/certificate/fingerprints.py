@@ -25,7 +25,7 @@ def of_architecture(state: Mapping[str, Tensor]) -> str:
 def of_tensors(state: Mapping[str, Tensor]) -> str:
     digest = sha256()
     for name in sorted(state):
-        digest.update(_rows(state[name].reshape(1, -1)))
+        digest.update(_rows(state[name].reshape(1, -1)).data)
     return digest.hexdigest()
 
 

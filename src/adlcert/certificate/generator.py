@@ -10,6 +10,7 @@ class Stream(IntEnum):
     CODEBOOK = 1
     LAYOUT = 2
     BUILTIN = 3
+    ANCHOR = 4
 
 
 def words(stream: Stream, index: int, count: int) -> NDArray[np.uint64]:

@@ -30,12 +30,8 @@ class Network:
     def scores(self, inputs: Inputs) -> Tensor:
         """Shape (examples, classes). A single output is read as the score of class 1 against class 0."""
         output = raw_output(self.module, on_device(inputs, self.device))
-        if output.ndim <= 1:
-            output = output.reshape(-1, 1)
-        if output.ndim != 2:
-            raise InputError(
-                f"The model returns shape {tuple(output.shape)}; a classifier returns (examples, classes)."
-            )
+        # A final squeeze() drops the axis of one example or of one output.
+        output = output.reshape(len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs), -1)
         if output.shape[1] == 1:
             output = torch.cat([1 - output if self.probabilities else torch.zeros_like(output), output], dim=1)
         return output.clamp_min(2.0**-100).log() if self.probabilities else output

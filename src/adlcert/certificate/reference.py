@@ -22,12 +22,12 @@ def builtin_reference(module: nn.Module) -> State:
     """The zero reference, with its other parameters drawn at PyTorch's usual scales."""
     state = zero_reference(module)
     for index, (name, tensor) in enumerate(tensors(module).items()):
-        layer, attribute = owner(module, name)
+        layer, _ = owner(module, name)
         if not isinstance(tensor, nn.Parameter) or not tensor.is_floating_point():
             continue
         if isinstance(layer, nn.Embedding | nn.EmbeddingBag):
             state[name] = torch.tensor(bell(Stream.BUILTIN, index, tensor.numel())).float().view(tensor.shape)
-        elif not isinstance(layer, NORMALISATIONS) and not _is_gain(layer, attribute):
+        elif not isinstance(layer, NORMALISATIONS):
             values = uniform(Stream.BUILTIN, index, tensor.numel()) / math.sqrt(max(1, _fan_in(layer, tensor)))
             state[name] = torch.tensor(values).float().view(tensor.shape)
     return state
@@ -47,8 +47,7 @@ def owner(module: nn.Module, name: str) -> tuple[nn.Module, str]:
 
 
 def _is_gain(layer: nn.Module, attribute: str) -> bool:
-    gains = ("weight", "running_var") if isinstance(layer, NORMALISATIONS) else getattr(layer, "unit_tensors", ())
-    return attribute in gains
+    return isinstance(layer, NORMALISATIONS) and attribute in ("weight", "running_var")
 
 
 def _fan_in(layer: nn.Module, tensor: Tensor) -> int:

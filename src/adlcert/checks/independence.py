@@ -41,7 +41,7 @@ def changes_between_passes(what: str) -> str:
 def repeated(sample: Sample, seen: NDArray[np.uint64], what: str) -> Iterator[str]:
     repeats = len(seen) - len(np.unique(seen))
     if repeats > max(1, TOLERATED_REPEATS * len(seen)):
-        yield f"{repeats:,} of the {len(seen):,} inputs in the {what} repeat another, as after oversampling. {BY_NATURE}"
+        yield f"{repeats:,} of the {len(seen):,} inputs in the {what} are repeats, as after oversampling. {BY_NATURE}"
     elif (share := _share_with_near_copies(sample)) > 0.3:
         yield f"About {share:.0%} of the {what} has a mirrored or barely changed copy, as after augmenting. {BY_NATURE}"
 

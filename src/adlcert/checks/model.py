@@ -11,7 +11,8 @@ from torch.utils._pytree import tree_leaves
 
 from adlcert.certificate.mistakes import TOLERANCE
 from adlcert.certificate.network import Network, full_precision, on_device, raw_output
-from adlcert.certificate.state import tensors
+from adlcert.certificate.reference import owner
+from adlcert.certificate.state import State, tensors
 from adlcert.checks.probe import probe
 from adlcert.inputs.sample import BATCH, Sample
 
@@ -63,6 +64,17 @@ def unowned_state(network: Network, sample: Sample, *, trusted_code: bool) -> It
             "tensors. If it was fitted, register it as a buffer, so that it is paid for. If it is a constant, pass "
             "the function that builds the model, with the trained one as `weights`."
         )
+
+
+def lost_tensors(module: nn.Module, weights: State, reference: State) -> Iterator[str]:
+    """A message describes only real numbers, so a table of integers or a mask must come from the reference."""
+    for name, tensor in weights.items():
+        whole = not tensor.is_floating_point() and owner(module, name)[1] != "num_batches_tracked"
+        if (whole or not tensor.isfinite().all()) and not tensor.equal(reference[name]):
+            yield (
+                f"The tensor {name} holds integers or infinities, which a message cannot describe, and the reference "
+                "has other values. Give a reference that holds it: a snapshot of the model from before training."
+            )
 
 
 def no_better_than_chance(error: float, sample: Sample) -> Iterator[str]:

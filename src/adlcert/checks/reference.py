@@ -34,7 +34,7 @@ def trained_reference(architecture: Network, reference: State, sample: Sample) -
     if error < guess / 2 or (
         error < 0.85 * guess and all(plain_error(architecture.holding(state), few) > error for state in shuffled)
     ):
-        yield f"The reference already fits the sample: it is wrong on {error:.1%}, and guessing on {guess:.1%}. {REMEDY}"
+        yield f"The reference already fits the sample: its error is {error:.1%}, and guessing's {guess:.1%}. {REMEDY}"
 
 
 def _shuffled(tensor: Tensor, generator: torch.Generator) -> Tensor:

@@ -5,8 +5,11 @@ import sys
 import typer
 
 from adlcert.cli.bounds import bounds
+from adlcert.cli.certify import certify_or_check
+from adlcert.cli.demo import demo
 from adlcert.cli.paper import paper
 from adlcert.cli.plan import plan
+from adlcert.cli.verify import export, verify
 from adlcert.errors import InputError
 from adlcert.report.terminal import printable
 
@@ -18,6 +21,11 @@ def _root() -> None:
     """Prove how often a trained neural network will be wrong on new data."""
 
 
+app.command()(demo)
+app.command("certify", help="Prove a bound on the true error, and write its certificate.")(certify_or_check)
+app.command()(verify)
+app.command()(export)
+app.command("check", help="Show what `certify` would read and do, and every obstacle.")(certify_or_check)
 app.command()(bounds)
 app.command()(plan)
 app.command()(paper)

@@ -18,3 +18,4 @@ Pretrained = Annotated[bool, Option("--pretrained", help="State that the referen
 Delta = Annotated[float, Option(help="The probability, over the sample, that the claim is false.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 CertificateFile = Annotated[Path, Argument(help="The file that `certify` wrote.")]
+Repeats = Annotated[bool, Option("--repeats", help="State that the data repeats by nature.")]

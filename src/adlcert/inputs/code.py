@@ -76,6 +76,19 @@ def random_states_kept(seed: int | None = None) -> Iterator[None]:
         np.random.set_state(numpy)
 
 
+@contextmanager
+def isolated() -> Iterator[None]:
+    """Around a whole call: it leaves the caller's random states alone, and is deaf to the caller's torch modes."""
+    with (
+        random_states_kept(),
+        redirect_stdout(sys.stderr),
+        torch.inference_mode(False),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
+
+
 def _run_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise InputError(f"{path} does not exist.")

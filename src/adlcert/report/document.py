@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 
 
@@ -43,3 +44,11 @@ def percent_up(bound: float | Fraction) -> str:
     # Through str, the float nearest to 0.07 counts as the 0.07 that a certificate states.
     hundredths = math.ceil(Fraction(str(bound)) * 10_000)
     return f"{hundredths // 100}.{hundredths % 100:02d}%"
+
+
+def figure_up(value: float, digits: int = 3) -> str:
+    """A bound of any size to a few digits, never rounded in its favour."""
+    if value in (0, math.inf):
+        return "over 1e308" if value else "0"
+    rounded = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(value)))
+    return f"{rounded:,f}" if -3 <= rounded.adjusted() < 6 else f"{rounded:.{digits - 1}e}".replace("e+", "e")

@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import asdict, dataclass
-from decimal import ROUND_CEILING, Context
 from typing import Any
 
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, figure_up
 from adlcert.report.result import Result
 from adlcert.theory.losses import Loss, Ramp
 
@@ -78,11 +77,3 @@ class Plan(Result):
             "The radii, the reference weights and the loss were fixed before seeing the examples.",
         ]
         return [*blocks, Heading("Assumed"), Bullets(assumptions)]
-
-
-def figure_up(value: float, digits: int = 3) -> str:
-    """A bound of any size to a few digits, never rounded in its favour."""
-    if value in (0, math.inf):
-        return "over 1e308" if value else "0"
-    rounded = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(value)))
-    return f"{rounded:,f}" if -3 <= rounded.adjusted() < 6 else f"{rounded:.{digits - 1}e}".replace("e+", "e")

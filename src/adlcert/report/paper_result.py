@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table
-from adlcert.report.paper_plan import figure_up
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, figure_up
 from adlcert.report.result import Result
 from adlcert.theory.experiments import LABELLINGS, Overlap, Shattering, Trial
 from adlcert.theory.rates import Rate

@@ -1,0 +1,65 @@
+"""`certify`: search for a short message, then let the trusted core say what it proves."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from adlcert.api.assumptions import assumptions
+from adlcert.api.evidence import evidence_for, impurities
+from adlcert.api.preparation import Prepared, prepare
+from adlcert.api.request import Request, taking
+from adlcert.api.results import Certificate, setting
+from adlcert.api.resuming import journal_for
+from adlcert.api.subject import refuse
+from adlcert.certificate.bits import Bits
+from adlcert.certificate.claim import issue
+from adlcert.certificate.decoder import decode
+from adlcert.certificate.file import exact
+from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
+from adlcert.certificate.network import full_precision
+from adlcert.certificate.tails import binomial_bound
+from adlcert.checks.independence import changes_between_passes, identities
+from adlcert.report.claims import HoldOut
+from adlcert.report.progress import progress_bar
+from adlcert.search.finder import Search, contests
+
+
+@taking(Request)
+def certify(request: Request) -> Certificate:
+    """Prove an upper bound on the true error of a network of this architecture, from its training data alone.
+
+    By default the claim is about the network that the certificate's message decodes to, which `export` returns.
+    """
+    prepared = prepare(request)
+    refuse(prepared.obstacles())
+    subject, task = prepared.subject, prepared.task
+    with journal_for(prepared) as journal, progress_bar(request.progress and task.processes.rank == 0) as progress:
+        if prepared.unlabeled is not None and prepared.original is not None:
+            with full_precision():
+                answers = [prepared.original.scores(inputs).argmax(1).cpu() for inputs, _ in task.sample.batches()]
+            task = replace(task, imitated=torch.cat(answers))
+        plans = contests(task, subject.weights, prepared.moving, request.effort)
+        message = Search(request.effort, journal, progress).best_message(task, plans)
+        evidence = evidence_for(subject, prepared.unlabeled, str(task.device), task.processes, progress)
+        assumed = assumptions(prepared.terms, task.sample, unlabeled=prepared.unlabeled is not None)
+        claim = issue(message, evidence, float(request.delta), prepared.terms, assumed)
+    refuse(impurities(claim, evidence, task.sample))
+    if not np.array_equal(identities(task.sample), prepared.identities):  # augmenting that is too rare for a probe
+        refuse([changes_between_passes("data")])
+    return Certificate(claim, setting(subject), prepared.original_error, list(_hold_outs(prepared, message)))
+
+
+def _hold_outs(prepared: Prepared, message: Bits) -> Iterator[HoldOut]:
+    task, test = prepared.task, prepared.test
+    if test is None:
+        return
+    decoded = task.architecture.holding(decode(message, task.reference), task.device)
+    for name, network in [("decoded", decoded), ("original", prepared.original)]:
+        if network is not None:
+            tally = count_mistakes(network, test.batches(), TOLERANCE)
+            bound = binomial_bound(
+                tally.failures, tally.examples, exact(float(prepared.request.delta)) / prepared.terms.tried
+            )
+            yield HoldOut(name, tally.failures, tally.examples, float(bound))

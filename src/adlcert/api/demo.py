@@ -1,0 +1,68 @@
+"""`adlcert demo`: one small sigmoid network, seen by the paper and by a certificate."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.datasets import load_digits
+from torch import Tensor, nn
+
+from adlcert.api.bounds import bounds
+from adlcert.api.certify import certify
+from adlcert.api.references import initialise, snapshot
+from adlcert.api.verify import verify
+from adlcert.certificate.state import State
+from adlcert.inputs.code import isolated
+from adlcert.report.demo import Demo, Sketched
+from adlcert.theory.calculus import network
+from adlcert.theory.members import Weights, enclosing_class
+
+INPUT_NORM = 8  # of 64 pixels in [0, 1]
+SKETCHED_IMAGES = 8
+
+
+def architecture() -> nn.Module:
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, 16), nn.Sigmoid(), nn.Linear(16, 10))
+
+
+@isolated()
+def demo() -> Demo:
+    digits = load_digits()
+    data = torch.tensor(digits.images, dtype=torch.float32)[:, None] / 16, torch.tensor(digits.target)
+    model = initialise(architecture())
+    start = snapshot(model)
+    _train(model, *data)
+
+    certificate = certify(model, data, reference="builtin")
+    with tempfile.TemporaryDirectory() as folder:
+        certificate.save(path := Path(folder, "digits.json"))
+        verification, size = verify(path, architecture, data, reference="builtin"), path.stat().st_size
+    class_bounds = bounds(model, data, reference="builtin", input_norm=INPUT_NORM)
+    sketched = _through_the_papers_compressor(snapshot(model), start, data[0][:SKETCHED_IMAGES].flatten(1))
+    return Demo(certificate, verification, size, class_bounds["daniely_granot_tuned"], sketched)
+
+
+def _train(model: nn.Module, images: Tensor, labels: Tensor) -> None:
+    optimiser = torch.optim.Adam(model.parameters(), 0.02, weight_decay=5e-4)
+    with torch.enable_grad():
+        for _ in range(300):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(model(images), labels).backward()
+            optimiser.step()
+
+
+def _through_the_papers_compressor(trained: State, start: State, images: Tensor) -> Sketched:
+    member, reference = (
+        [
+            Weights(state[f"{layer}.weight"].double().numpy(), state[f"{layer}.bias"].double().numpy())
+            for layer in (1, 3)
+        ]
+        for state in (trained, start)
+    )
+    enclosing = enclosing_class(member, "sigmoid", input_norm=INPUT_NORM, reference=reference)
+    compressor, generator = network(enclosing, images.double().numpy(), reference=reference), np.random.default_rng(0)
+    seed, code = compressor.seed(member, generator), compressor.encode(member, generator, copies=1)
+    errors = compressor.decode(seed.bits, code.bits, copies=1)[0] - compressor.evaluate(member)
+    measured, declared = float(np.sqrt(np.mean(errors**2))), compressor.state.variance**0.5
+    return Sketched(len(images), len(seed.bits), len(code.bits), measured, declared)

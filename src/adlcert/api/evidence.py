@@ -1,0 +1,44 @@
+"""What `certify` and `verify` both hand to the trusted core, and the guards that both run on its networks."""
+
+from collections.abc import Iterator
+
+from adlcert.api.subject import Subject
+from adlcert.certificate.bits import from_hex
+from adlcert.certificate.claim import Evidence
+from adlcert.certificate.decoder import decode
+from adlcert.certificate.file import Claim
+from adlcert.certificate.network import Batch
+from adlcert.checks.model import impure, unowned_state
+from adlcert.inputs.sample import Sample
+from adlcert.search.processes import Processes
+from adlcert.search.task import Progress
+
+
+def evidence_for(
+    subject: Subject, unlabeled: Sample | None, device: str, processes: Processes, progress: Progress
+) -> Evidence:
+    def batches(sample: Sample, doing: str) -> Iterator[Batch]:
+        share, done = processes.shard(sample), 0
+        for inputs, labels in share.batches():
+            yield inputs, labels
+            progress(doing, (done := done + len(labels)) / len(share), None)
+
+    return Evidence(
+        architecture=subject.architecture,
+        reference=subject.reference.state,
+        examples=batches(subject.sample, "Counting mistakes"),
+        weights=None if unlabeled is None else subject.weights,
+        unlabeled=None if unlabeled is None else (x for x, _ in batches(unlabeled, "Counting disagreements")),
+        device=device,
+        total=processes.total,
+    )
+
+
+def impurities(claim: Claim, evidence: Evidence, sample: Sample) -> list[str]:
+    """Each network that a claim speaks of must be a function of one input and of its own tensors."""
+    found = []
+    for state in (decode(from_hex(claim.message, claim.bits), evidence.reference), evidence.weights):
+        if state is not None:
+            network = evidence.network(state)
+            found += [*unowned_state(network, sample, trusted_code=True), *impure(network, sample)]
+    return list(dict.fromkeys(found))

@@ -1,0 +1,105 @@
+"""The arguments of `certify` and `check`, stated once."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import wraps
+from numbers import Integral, Real
+from typing import Any, Literal, ParamSpec, TypeVar, get_args
+
+from adlcert.api.outputs import Location
+from adlcert.certificate.file import MOST_BITS
+from adlcert.errors import InputError
+from adlcert.inputs.code import isolated
+from adlcert.search.effort import Effort
+from adlcert.search.finder import Moving
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+Method = Literal["code", "estimator"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Arguments:
+
+    model: the trained module, or code that builds the architecture (a function, a class or "file.py:name").
+    data: the training examples, in any form of docs/inputs.md.
+    weights: trained weights for `model`. Code without them is fitted from the reference.
+    reference: weights that never saw `data`: a `snapshot`, a file or "builtin". The default is zeros.
+    pretrained: your word that the reference was trained on other data.
+    unlabeled: fresh inputs. The claim then covers your own weights instead of the decoded ones.
+    test: fresh examples, for the test error and the hold-out bound. They do not affect the certificate.
+    method: "estimator" covers your own weights with no further data, for the few architectures that allow it.
+    effort: how long to search.
+    moving: which tensors the message may change. The default is "head" with `pretrained`, and otherwise "all".
+    delta: the probability, over the sample, that the claim is false.
+    tried: the length of a list, fixed beforehand, from which you chose this run after seeing results.
+    extra_bits: the length of a description of whatever else you chose after seeing the data.
+    repeats: your word that the data repeats by nature.
+    allow_chance: go on although the trained model is no better than guessing.
+    seed: steers only the search.
+    resume: a file in which the search keeps its progress until it ends.
+    progress: show a bar on standard error, if that is a terminal or a notebook.
+    distributed: share the work among the processes of `torchrun`, all of which must make this call.
+    model_arguments, label, classes, preprocess: see docs/inputs.md.
+    """
+
+    model: Any
+    data: Any
+    _: KW_ONLY
+    weights: Any = None
+    reference: Any = None
+    pretrained: bool = False
+    unlabeled: Any = None
+    test: Any = None
+    method: Method = "code"
+    effort: Effort = "normal"
+    moving: Moving | None = None
+    delta: float = 0.05
+    tried: int = 1
+    extra_bits: int = 0
+    repeats: bool = False
+    allow_chance: bool = False
+    seed: int = 0
+    device: str = "auto"
+    resume: Location | None = None
+    progress: bool = True
+    distributed: bool = False
+    model_arguments: dict[str, Any] | str | None = None
+    label: str | None = None
+    classes: Sequence[Any] | str | None = None
+    preprocess: str | Callable[[Any], Any] | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"method": get_args(Method), "effort": get_args(Effort), "moving": (*get_args(Moving), None)}
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise InputError(f"{name} must be one of {', '.join(filter(None, allowed))}, not {value!r}.")
+        for name, least, most in [("tried", 1, 10**10), ("extra_bits", 0, MOST_BITS), ("seed", 0, 2**62)]:
+            if not isinstance(value := getattr(self, name), Integral) or not least <= int(value) <= most:
+                raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+        if not isinstance(self.delta, Real) or not 0 < float(self.delta) < 1:
+            raise InputError(f"delta must lie strictly between 0 and 1, not {self.delta!r}.")
+
+    def sources(self) -> list[object]:
+        """Everything that may name a file which must not be written over."""
+        return [self.model, self.data, self.weights, self.reference, self.unlabeled, self.test, self.preprocess]
+
+
+def taking(arguments: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P, T]]:
+    """Give a function of one record the signature and the documentation of that record's fields."""
+
+    def decorate(function: Callable[[R], T]) -> Callable[P, T]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            with isolated():
+                return function(arguments(*args, **kwargs))
+
+        returned = inspect.signature(function).return_annotation
+        vars(call)["__signature__"] = inspect.signature(arguments).replace(return_annotation=returned)
+        call.__doc__ = f"{inspect.getdoc(function)}\n\n{inspect.getdoc(arguments)}"
+        return call
+
+    return decorate

@@ -1,0 +1,57 @@
+"""`adlcert verify` and `adlcert export`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Exit, Option
+
+from adlcert.cli import options
+from adlcert.cli.output import Json, first_process, show, under_torchrun
+from adlcert.errors import ClaimRejected
+from adlcert.report.document import Bullets, Heading
+from adlcert.report.terminal import as_text, printable
+
+
+def verify(
+    context: Context,
+    certificate: options.CertificateFile,
+    model: options.Model,
+    data: options.Data,
+    reference: options.Reference = None,
+    weights: options.Weights = None,
+    unlabeled: options.Unlabeled = None,
+    device: options.Device = "auto",
+    model_arguments: options.ModelArguments = None,
+    label: options.Label = None,
+    classes: options.Classes = None,
+    preprocess: options.Preprocess = None,
+    as_json: Json = False,
+) -> None:
+    """Re-check a certificate. The exit status is 1 if its claim does not hold."""
+    from adlcert.api.verify import verify as recipe
+
+    arguments = {name: value for name, value in context.params.items() if name != "as_json"}
+    try:
+        show(recipe(**arguments, distributed=under_torchrun()), as_json)
+    except ClaimRejected as rejection:
+        if first_process() and as_json:
+            print(json.dumps({"verified": False, "objections": rejection.objections}))
+        elif first_process():
+            print(as_text([Heading("Rejected."), Bullets(rejection.objections)]))
+        raise Exit(1) from None
+
+
+def export(
+    certificate: options.CertificateFile,
+    model: options.Model,
+    out: Annotated[Path, Option(help="The safetensors file to write.")],
+    reference: options.Reference = None,
+    model_arguments: options.ModelArguments = None,
+    as_json: Json = False,
+) -> None:
+    """Write the weights that a certificate's message decodes to."""
+    from adlcert.api.export import export as recipe
+
+    recipe(certificate, model, reference=reference, out=out, model_arguments=model_arguments)
+    print(json.dumps({"out": str(out)}) if as_json else f"Wrote the decoded network to {printable(str(out))}.")

@@ -1,0 +1,28 @@
+"""How much work each effort buys. It is counted in steps, never in seconds, so that a seed fixes the result."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Effort = Literal["quick", "normal", "thorough"]
+STEPS = {"quick": 8_000, "normal": 36_000, "thorough": 120_000}
+FULL_SAMPLE = 60_000  # smaller samples get fewer steps
+FULL_FLOPS = {"cpu": 2e6, "cuda": 1e8}  # and so do networks that take more than this for one example
+
+
+@dataclass(frozen=True)
+class Budget:
+    batch: int
+    trial: int  # steps for each plan that competes
+    shaping: int
+    coding: int
+
+    def steps(self, plans: int) -> int:
+        return self.trial * plans * (plans > 1) + self.shaping + self.coding
+
+
+def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
+    steps = STEPS[effort] * min(1, max(0.1, (examples / FULL_SAMPLE) ** 0.4))
+    steps = max(STEPS[effort] / 40, steps * min(1, (FULL_FLOPS[device] / flops) ** 0.75))
+    batch = (256 if flops < 1e5 else 64) * (2 if effort == "thorough" else 1)
+    trial = min(max(0.06 * steps, 400), 0.15 * steps)
+    return Budget(min(batch, max(32, examples)), round(trial), round(0.6 * steps), round(0.3 * steps))

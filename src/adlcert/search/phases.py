@@ -1,0 +1,132 @@
+"""The two phases of a search. Each advances in small pieces, between which it can be saved and resumed."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from adlcert.certificate.message import MOST_STAGES, STAGE_BITS, Anchor, Description, Part, write, write_part
+from adlcert.search.estimate import IMITATION, estimated_bound, price_of_a_nat
+from adlcert.search.fit import HEADER_EVERY, Fit, Pace
+from adlcert.search.plans import Plan
+from adlcert.search.prior import rounded_parts
+from adlcert.search.task import Task
+from adlcert.search.trellis import Trellis
+
+RATE, HEADER_RATE, REFIT_RATE = 0.06, 0.15, 0.015
+# The fraction of the phase after which each column of the header is rounded; the others then make up for it.
+ROUNDING = (0.88, 0.8, 0.8, 0.75, 0.7, 0.8, 0.85)
+MOST_ROUNDS = 250
+REHEAT, RAMP = 1, 0.25
+
+
+class Phase(ABC):
+    def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
+        self.plan, self.steps = plan, steps
+        self.fit = Fit(task, plan, batch, memory=min(400, steps / 8))
+        self.progress: dict[str, Any] = {"step": 0, "done": False}
+
+    @abstractmethod
+    def advance(self) -> None: ...
+
+    @abstractmethod
+    def bits(self) -> float:
+        """The length that the message is heading for."""
+
+    @abstractmethod
+    def result(self) -> dict[str, Any]:
+        """Only numbers, lists and tensors, so that it can be saved."""
+
+    def estimate(self) -> float:
+        _, error, disagreement = self.fit.recent()
+        task = self.fit.task
+        return estimated_bound(error, self.bits() + task.extra_bits, len(task.sample)) + disagreement
+
+
+class Shaping(Phase):
+    """Fit the Gaussian and the header together."""
+
+    def advance(self) -> None:
+        done, prior = self.progress["step"] / self.steps, self.fit.prior
+        due = torch.tensor([done >= at for at in ROUNDING], device=prior.header.device) & prior.learned
+        if due.any():
+            prior.header[due], prior.learned[due] = prior.header[due].round(), False
+            prior.refresh()
+        slowing = min(1, max(0.02, (1 - done) / 0.75))
+        # Information is cheap at first, or the fit would give it all up before finding a use for it.
+        easing = min(1, (REHEAT if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
+        steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
+        self.fit.run(steps, Pace(easing * self.price(), RATE * slowing, HEADER_RATE * slowing))
+        self.progress["step"] += steps
+        self.progress["done"] = self.progress["step"] >= self.steps
+
+    def price(self) -> float:
+        loss, error, _ = self.fit.recent()
+        task = self.fit.task
+        price = price_of_a_nat(error, loss, self.bits() + task.extra_bits, len(task.sample))
+        return price if task.imitated is None else price * (1 - IMITATION)
+
+    def bits(self) -> float:
+        parts = rounded_parts(self.plan, self.fit.prior.header)
+        return self.fit.bits() + len(write(Description(parts, (0,)), self.fit.task.reference))
+
+    def result(self) -> dict[str, Any]:
+        slots = self.fit.prior.spread
+        return {
+            "estimate": self.estimate(),
+            "price": self.price(),
+            "header": self.fit.prior.header.cpu(),
+            "posterior": {slot.name: self.fit.posterior[:, slot.span].cpu() for slot in slots},
+            "bits": {slot.name: self.fit.bits(slot.span) for slot in slots},
+        }
+
+
+def pruned(plan: Plan, bits: dict[str, float], task: Task) -> Plan:
+    """Without the spreads that carry fewer bits than their header takes, and the parts that then say nothing."""
+    parts = {}
+    for name, part in plan.parts.items():
+        shape, bare = tuple(task.reference[name].shape), replace(part, spread=None)
+        if part.spread and bits[name] < len(write_part(part, shape)) - len(write_part(bare, shape)):
+            part = bare
+        if part != Part(Anchor.REFERENCE if task.reference[name].any() else Anchor.ZERO):
+            parts[name] = part
+    return replace(plan, parts=parts, settled=True)
+
+
+class Coding(Phase):
+    """Fix the path a few stages at a time, and let the coordinates still free make up for what it chose."""
+
+    def __init__(self, task: Task, plan: Plan, steps: int, batch: int, price: float) -> None:
+        super().__init__(task, plan, steps, batch)
+        # Beyond a few bits for each example no bound is left to gain.
+        stages = max(1, min(round(self.fit.bits() / STAGE_BITS), MOST_STAGES, len(task.sample)))
+        self._trellis = Trellis(self.fit.prior.size, stages, task.device)
+        self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, steps // 16))), 2)
+        self._bits = len(write(Description(plan.parts, (0,) * stages), task.reference))
+        self.progress |= {"path": [], "price": price}
+
+    def advance(self) -> None:
+        path, stages = self.progress["path"], self._trellis.stages
+        first = len(path)
+        path += self._trellis.extend(path, self._stride, self.fit.mean, self.fit.log_deviation)
+        self.fit.fix(*self._trellis.values(path, first))
+        due = math.ceil(self.steps * len(path) / stages)
+        if len(path) < stages:
+            # Steer the information that is still wanted towards the bits that are left.
+            excess = self.fit.bits() / (STAGE_BITS * (stages - len(path))) - 1
+            self.progress["price"] = min(200, max(0.05, self.progress["price"] * math.exp(0.15 * _within(excess, 1))))
+            price = self.progress["price"] * math.exp(2 * _within(excess, 0.5))
+            self.fit.run(max(1, due - self.progress["step"]), Pace(price, REFIT_RATE))
+        self.progress |= {"step": due, "done": len(path) == stages}
+
+    def bits(self) -> float:
+        return self._bits
+
+    def result(self) -> dict[str, Any]:
+        return {"path": self.progress["path"]}
+
+
+def _within(value: float, limit: float) -> float:
+    return min(limit, max(-limit, value))

@@ -1,0 +1,35 @@
+"""What a search is asked to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import torch
+from torch import Tensor, nn
+
+from adlcert.certificate.network import Network
+from adlcert.certificate.state import State
+from adlcert.inputs.sample import Sample
+from adlcert.search.processes import Processes
+
+Progress = Callable[[str, float, float | None], None]  # what is being done, the fraction of it done, the estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    architecture: Network
+    reference: State
+    sample: Sample
+    imitated: Tensor | None = None  # the user's network's classes for the sample, when disagreement counts too
+    delta: Fraction = Fraction(1, 20)  # the share of δ that is left for the sample
+    extra_bits: int = 0
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    processes: Processes = field(default_factory=Processes)
+    # When the sample holds a frozen body's features, this gives the part of a module that reads them.
+    ending: Callable[[nn.Module], nn.Module] | None = None
+
+    def build(self, state: State) -> tuple[nn.Module, Network]:
+        """A whole module that holds `state`, and as much of it as the sample must pass through."""
+        whole = self.architecture.holding(state, self.device)
+        return whole.module, Network(self.ending(whole.module), device=self.device) if self.ending else whole
