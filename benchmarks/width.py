@@ -4,7 +4,6 @@ python -m benchmarks.width MNIST_FOLDER [--epochs 2] [--out docs/img/width.png]
 """
 
 import argparse
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +42,7 @@ def error(model: nn.Module, x: Tensor, y: Tensor) -> float:
 def run(build: Callable[[int], nn.Module], width: int, training: Data, test: Data, epochs: int) -> Run:
     torch.manual_seed(0)
     model = build(width)
-    reference = copy.deepcopy(model.state_dict())
+    reference = adlcert.snapshot(model)
     train(model, *training, epochs=epochs)
     return Run(adlcert.bounds(model, training, reference=reference), error(model, *training), error(model, *test))
 

@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from adlcert.api.assumptions import assumptions
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.subject import Subject, read_subject, refuse
+from adlcert.certificate.file import Terms
 from adlcert.certificate.network import Network
 from adlcert.checks.fitting import fitted_inputs
 from adlcert.checks.independence import identities, repeated, unstable
 from adlcert.checks.model import unowned_state
 from adlcert.errors import InputError
 from adlcert.inputs.code import random_states_kept
+from adlcert.inputs.sample import Sample
 from adlcert.inputs.task import DataOptions
 from adlcert.norms.survey import Survey, survey
 from adlcert.report.bounds_result import Bounds, layer_norms
@@ -63,7 +66,8 @@ def bounds(
         # A bound of 1 or more is true whatever the data, so the guards that read all of it wait for a lower one.
         if any(bound.value is not None and bound.value < 1 for bound in found.bounds):
             refuse(list(_obstacles_to_a_claim(subject, trained, repeats)))
-    result = _result(found, subject, pretrained)
+    terms = Terms(reference=subject.reference.kind, pretrained=bool(pretrained), repeats=bool(repeats))
+    result = _result(found, subject.sample, terms)
     if files:
         _write_plots(result, files)
     return result
@@ -76,17 +80,7 @@ def _obstacles_to_a_claim(subject: Subject, trained: Network, repeats: bool) -> 
         yield from repeated(subject.sample, identities(subject.sample), "data")
 
 
-def _assumptions(subject: Subject, pretrained: bool) -> list[str]:
-    assumed = [
-        "The examples are independent draws from one distribution, and nothing fitted to them shaped the inputs.",
-        "The architecture was chosen without these examples, and its code holds nothing learned.",
-    ]
-    if subject.reference.kind == "given":
-        assumed.append(f"The reference {'was trained on other data' if pretrained else 'never saw these examples'}.")
-    return [*assumed, *subject.sample.assumptions]
-
-
-def _result(found: Survey, subject: Subject, pretrained: bool) -> Bounds:
+def _result(found: Survey, sample: Sample, terms: Terms) -> Bounds:
     case = found.case
     distances = any(bound.value is not None and bound.name.startswith("daniely_granot") for bound in found.bounds)
     return Bounds(
@@ -98,8 +92,8 @@ def _result(found: Survey, subject: Subject, pretrained: bool) -> Bounds:
         guessing_error=case.evidence.guessing_error,
         input_norm=case.input_norm,
         margins=case.evidence.margins,
-        decisions=list(subject.sample.decisions),
-        assumptions=_assumptions(subject, pretrained) + found.assumptions,
+        decisions=list(sample.decisions),
+        assumptions=assumptions(terms, sample) + found.assumptions,
     )
 
 

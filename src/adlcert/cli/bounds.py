@@ -20,7 +20,7 @@ def bounds(
     delta: options.Delta = 0.05,
     plots: Annotated[Path | None, Option(help="A folder in which to write bounds.png and margins.png.")] = None,
     pretrained: options.Pretrained = False,
-    repeats: Annotated[bool, Option("--repeats", help="State that the data repeats by nature.")] = False,
+    repeats: options.Repeats = False,
     model_arguments: options.ModelArguments = None,
     label: options.Label = None,
     classes: options.Classes = None,
