@@ -90,7 +90,7 @@ def no_better_than_chance(error: float, sample: Sample) -> Iterator[str]:
 def _differ(first: Tensor, second: Tensor, tolerance: float = TOLERANCE) -> bool:
     if first.shape != second.shape:
         return True
-    first, second = first.double(), second.double()
+    first, second = first.detach().double(), second.detach().double()
     # Rounding grows with the size of the scores.
     size = float(first.nan_to_num(0, 0, 0).abs().max()) if first.numel() else 0
     return not torch.allclose(first, second, rtol=0, atol=tolerance * max(1, size / 32), equal_nan=True)
