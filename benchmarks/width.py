@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 
 import adlcert
-from adlcert.report.bounds_result import Bounds, figure_up
+from adlcert.report.bounds_result import Bounds
+from adlcert.report.document import figure_up
 from benchmarks.datasets import load
 from benchmarks.nets import mlp, sigmoid_mlp
 from benchmarks.training import train

@@ -14,7 +14,7 @@ from torch import nn
 import adlcert
 from adlcert.cli import main
 from adlcert.report.bounds_plots import plot_bounds, plot_margins
-from adlcert.report.bounds_result import figure_up
+from adlcert.report.document import figure_up
 from tests.norms.helpers import Forward, filled, randn, top
 
 CODE = """

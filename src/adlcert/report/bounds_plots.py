@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from adlcert.report.bounds_result import Bounds, figure_up
+from adlcert.report.bounds_result import Bounds
+from adlcert.report.document import figure_up
 
 PAPER, CLASSICAL, MISTAKE, GUIDE = "#d55e00", "#0072b2", "#cc3311", "#555555"
 

@@ -1,14 +1,13 @@
 """What `bounds` returns: a table of layers and a table of bounds."""
 
 from dataclasses import asdict, dataclass
-from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from numpy.typing import NDArray
 
 from adlcert.norms.curve import Bound
 from adlcert.norms.measured import Norms
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, percent_up
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, figure_up, percent_up
 from adlcert.report.result import Result
 
 
@@ -142,11 +141,3 @@ class Bounds(Result):
             f"{'All' if len(names) == len(self.bounds) else '; '.join(names)}: {reason}."
             for reason, names in titles.items()
         ]
-
-
-def figure_up(value: float, digits: int = 3) -> str:
-    """A bound of any size to a few digits, never rounded in its favour."""
-    rounded = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(value)))
-    if value == 0 or -3 <= rounded.adjusted() < 6:
-        return f"{rounded:,f}" if value else "0"
-    return f"{rounded:.{digits - 1}e}".replace("e+", "e")
