@@ -20,3 +20,10 @@ def load(folder: Path, split: Literal["train", "test"] = "train") -> tuple[Tenso
         x = np.frombuffer(gzip.decompress((folder / f"{stem}-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16)
         y = np.frombuffer(gzip.decompress((folder / f"{stem}-labels-idx1-ubyte.gz").read_bytes()), np.uint8, offset=8)
     return torch.tensor(x).reshape(-1, 1, 28, 28) / 255, torch.tensor(y).long()
+
+
+def save_arrays(folder: Path, split: Literal["train", "test"], destination: Path) -> Path:
+    """The same examples as a user would hand them to the command line: bytes in an `.npz` file."""
+    x, y = load(folder, split)
+    np.savez(path := destination / f"{split}.npz", x=x[:, 0].mul(255).round().byte().numpy(), y=y.numpy())
+    return path

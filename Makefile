@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := torch==2.13.0
+CPU_WHEELS := https://download.pytorch.org/whl/cpu
+
+.PHONY: demo test wheel-check
+
+demo: .venv/installed
+	$(BIN)/adlcert demo
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q
+
+wheel-check: .venv/installed-dev
+	$(BIN)/python .ci/check_install.py
+
+# Without a GPU, prefer a CPU build of torch to gigabytes of CUDA: one that pip already knows of, then PyTorch's own.
+.venv/torch:
+	$(PYTHON) -m venv .venv
+	command -v nvidia-smi >/dev/null || [ "$$(uname)" != Linux ] \
+		|| $(BIN)/pip install -q "$(TORCH)+cpu" 2>/dev/null \
+		|| $(BIN)/pip install -q "$(TORCH)" --index-url $(CPU_WHEELS) || true
+	$(BIN)/pip install -q "$(TORCH)"
+	touch $@
+
+.venv/installed: pyproject.toml .venv/torch
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml .venv/torch
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
