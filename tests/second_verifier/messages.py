@@ -47,7 +47,13 @@ class Reader:
 
 def parse(bits, describable):
     """The parts, each a dict, and the steps."""
-    reader, parts, steps = Reader(bits), [], []
+    parsed = parse_start(reader := Reader(bits), describable)
+    require(reader.position == len(bits), "bits left over")
+    return parsed
+
+
+def parse_start(reader, describable):
+    parts, steps = [], []
     if reader.flag():
         require(not reader.flag(), "a message of the estimator")
         position = -1
@@ -60,7 +66,6 @@ def parse(bits, describable):
             stages = reader.nat(7) + 1
             require(stages <= 2**19, "too many stages")
             steps = [reader.number(4) for _ in range(stages)]
-    require(reader.position == len(bits), "bits left over")
     return parts, steps
 
 

@@ -1,0 +1,29 @@
+"""Certificates that users already hold must verify, and decode to the same weights, in every later release."""
+
+import json
+
+import numpy as np
+import pytest
+
+import adlcert
+from tests.golden.cases import CASES
+from tests.golden.make import PINS, exported, pins
+
+each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+
+
+@each_case
+def test_verifies_as_committed(case):
+    stated = json.loads(case.path.read_text())
+    recomputed = adlcert.verify(case.path, **case.arguments()).recomputed
+    assert recomputed.fingerprints.model_dump(exclude_none=True) == stated["fingerprints"]
+    # The verifier's tolerance is half the author's, so it may forgive an example or two.
+    assert stated["mistakes"] - 3 <= recomputed.mistakes <= stated["mistakes"]
+
+
+@each_case
+def test_decodes_to_the_pinned_weights(case):
+    pinned, found = json.loads(PINS.read_text())[case.name], pins(exported(case))
+    assert found.keys() == pinned.keys()
+    for name, values in pinned.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-6, atol=1e-6, err_msg=name)

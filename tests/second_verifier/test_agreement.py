@@ -1,0 +1,187 @@
+"""The real verifier against the naive one."""
+
+import json
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+
+import adlcert
+from adlcert.certificate.bits import MessageError
+from adlcert.certificate.claim import proved_bound
+from adlcert.certificate.decoder import decode
+from adlcert.certificate.file import read_claim
+from adlcert.certificate.message import read
+from tests.golden.cases import CASES
+from tests.golden.make import exported
+from tests.second_verifier import messages, randomness, tensors, verifier
+from tests.second_verifier.architectures import ARCHITECTURES
+from tests.second_verifier.messages import Rejected
+
+
+def naive(case, text):
+    architecture = ARCHITECTURES[case.model.__name__]
+    evidence = {"given": case.reference, "original": case.weights, "unlabeled": case.unlabeled}
+    return verifier.verify(text, architecture, case.inputs, case.labels, **evidence)
+
+
+def assert_same_weights(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name, values in ours.items():
+        scale = np.abs(values[np.isfinite(values)]).max(initial=0)
+        np.testing.assert_allclose(values, theirs[name], rtol=2e-7, atol=1e-12 * scale, err_msg=name)
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_same_weights_counts_and_bound(case):
+    found, real = naive(case, case.path.read_text()), adlcert.verify(case.path, **case.arguments())
+    assert_same_weights(found.weights, exported(case))
+    assert found.mistakes == real.recomputed.mistakes
+    assert found.disagreements == (real.recomputed.unlabeled and real.recomputed.unlabeled.disagreements)
+    claim = read_claim(case.path.read_bytes())
+    proved = proved_bound(claim.mistakes, claim.examples, claim.bits, claim.delta, claim.terms, claim.unlabeled)
+    assert found.least_bound == proved == Fraction(repr(claim.bound))
+
+
+def test_the_golden_messages_use_the_whole_format():
+    parts = []
+    for case in CASES.values():
+        describable = ARCHITECTURES[case.model.__name__].describable()
+        found, _ = messages.parse(verifier.read(case.path.read_text())[1], describable)
+        parts += [(part, dict(describable)[part["name"]]) for part in found]
+    spreads = [(part["spread"], shape) for part, shape in parts if part["spread"]]
+    assert {part["anchor"] for part, _ in parts} == {0, 1, 2, 3, 4}
+    assert {len(shape) for spread, shape in spreads if spread["h"] * spread["w"] > 1} == {2, 3, 4}
+    assert any(shape and spread["r"] < shape[0] for spread, shape in spreads)
+    for tilts in zip(*(spread["tilts"] for spread, _ in spreads), strict=True):
+        assert min(tilts) < 0 < max(tilts)
+
+
+def changed(*keys, to):
+    """Sets a key of the file to a value, or to a function of its old value. None removes it."""
+
+    def tamper(text):
+        holder = file = json.loads(text)
+        for key in keys[:-1]:
+            holder = holder[key]
+        holder[keys[-1]] = to(holder[keys[-1]]) if callable(to) else to
+        if to is None:
+            del holder[keys[-1]]
+        return json.dumps(file)
+
+    return tamper
+
+
+def rewritten(edit):
+    """Changes the message and mends its length and fingerprint, as a forger would."""
+
+    def tamper(text):
+        bits = edit(verifier.read(text)[1])
+        padded = bits + "0" * (-len(bits) % 8)
+        file = json.loads(text) | {"bits": len(bits), "message": f"{int(padded, 2):0{len(padded) // 4}x}"}
+        file["fingerprints"]["message"] = tensors.message_fingerprint(bits)
+        return json.dumps(file)
+
+    return tamper
+
+
+TAMPERINGS = {
+    "bound one millionth lower": ("one_bit", changed("bound", to=lambda bound: round(bound - 1e-6, 6))),
+    "two-part bound one millionth lower": ("unlabeled", changed("bound", to=lambda bound: round(bound - 1e-6, 6))),
+    "higher confidence": ("one_bit", changed("delta", to=0.049)),
+    "fewer mistakes": ("searched", changed("mistakes", to=lambda k: k - 4)),
+    "more mistakes under the same bound": ("one_bit", changed("mistakes", to=lambda k: k + 1)),
+    "more examples": ("one_bit", changed("examples", to=lambda m: m + 1)),
+    "fewer disagreements": ("unlabeled", changed("unlabeled", "disagreements", to=lambda j: j - 4)),
+    "more unlabeled inputs": ("unlabeled", changed("unlabeled", "examples", to=lambda u: u + 1)),
+    "unlabeled term dropped": ("unlabeled", changed("unlabeled", to=None)),
+    "covers the original": ("one_bit", changed("covers", to="original")),
+    "covers the decoded": ("unlabeled", changed("covers", to="decoded")),
+    "unpaid choice": ("one_bit", changed("terms", "tried", to=2)),
+    "unpaid extra bit": ("one_bit", changed("terms", "extra_bits", to=1)),
+    "negative extra bits": ("one_bit", changed("terms", "extra_bits", to=-1)),
+    "source of unsaved tensors dropped": ("no_path", changed("terms", "unsaved", to=None)),
+    "source of unsaved tensors changed": ("anchors", changed("terms", "unsaved", to="zeros")),
+    "length understated": ("no_path", changed("bits", to=lambda bits: bits - 1)),
+    "padding set": ("one_bit", changed("message", to="01")),
+    "a byte more": ("one_bit", changed("message", to="0000")),
+    "upper-case hex": ("searched", changed("message", to=str.upper)),
+    "message cut short": ("searched", rewritten(lambda bits: bits[:-1])),
+    "message extended": ("one_bit", rewritten(lambda bits: bits + "0")),
+    "path changed": ("searched", rewritten(lambda bits: bits[:-60] + "0" * 60)),
+    "count with a fraction": ("one_bit", changed("mistakes", to=float)),
+    "bound not a number": ("one_bit", changed("bound", to=float("nan"))),
+    "unknown key": ("one_bit", changed("seed", to=1)),
+    "another format": ("one_bit", changed("format", to=2)),
+    "repeated key": ("one_bit", lambda text: text.replace("{", '{"bound": 0.001,', 1)),
+    **{
+        f"{key} fingerprint": ("unlabeled", changed("fingerprints", key, to="0" * 64))
+        for key in ("message", "architecture", "reference", "examples", "weights", "unlabeled")
+    },
+}
+
+
+@pytest.mark.parametrize(("name", "tamper"), TAMPERINGS.values(), ids=TAMPERINGS)
+def test_both_reject(name, tamper, tmp_path):
+    case, path = CASES[name], tmp_path / "tampered.json"
+    path.write_text(tamper(case.path.read_text()))
+    with pytest.raises(Rejected):
+        naive(case, path.read_text())
+    with pytest.raises((adlcert.ClaimRejected, adlcert.InputError)):
+        adlcert.verify(path, **case.arguments())
+
+
+def test_both_accept_a_weaker_claim(tmp_path):
+    case, path = CASES["one_bit"], tmp_path / "weaker.json"
+    path.write_text(changed("bound", to=0.5)(changed("mistakes", to=100)(case.path.read_text())))
+    assert naive(case, path.read_text()).mistakes == adlcert.verify(path, **case.arguments()).recomputed.mistakes
+
+
+def outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except (Rejected, MessageError):
+        return None
+
+
+def test_same_strings_are_messages_and_decode_alike():
+    """Of the prefixes of a random string at most one is a message, and it is the same one for both."""
+    shapes = {"a": (), "b": (3,), "c": (2, 6), "d": (3, 2, 2), "e": (2, 1, 2, 3), "f": (4, 1), "g": (2, 3, 1, 1)}
+    architecture = tensors.Architecture({name: tensors.Tensor(shape) for name, shape in shapes.items()}, None)
+    reference = tensors.reference(architecture, "builtin", None, None)
+    in_torch = {name: torch.from_numpy(values) for name, values in reference.items()}
+    generator, with_paths = random.Random(0), 0
+    for _ in range(6000):
+        zeros = generator.choice([0.4, 0.5, 0.7])
+        string = "10" + "".join("01"[generator.random() > zeros] for _ in range(700))
+        length = message_length(string, architecture.describable())
+        lengths = {generator.randrange(1, 60), len(string)} | ({length - 1, length, length + 1} if length else set())
+        for bits in (string[:n] for n in lengths):
+            assert (outcome(read, bits, in_torch) is not None) == (len(bits) == length), bits
+        if length:
+            with_paths += bool(read(string[:length], in_torch).path)
+            theirs = {name: tensor.numpy() for name, tensor in decode(string[:length], in_torch).items()}
+            assert_same_weights(messages.decode(string[:length], architecture, reference), theirs)
+    assert with_paths > 100
+
+
+def message_length(string, describable):
+    """Of the prefix that the naive parser takes for a message, if there is one."""
+    reader = messages.Reader(string)
+    return outcome(messages.parse_start, reader, describable) and reader.position
+
+
+def test_words_are_philox_as_published():
+    """Salmon et al. 2011, in Python's integers, so that the format does not rest on NumPy's conventions."""
+    expected = []
+    for counter in (1, 2):
+        (a, b, c, d), key = (counter, 0, 0, 0), (3, 7)
+        for _ in range(10):
+            high_a, low_a = divmod(0xD2E7470EE14C6C93 * a, 2**64)
+            high_c, low_c = divmod(0xCA5A826395121157 * c, 2**64)
+            a, b, c, d = high_c ^ b ^ key[0], low_c, high_a ^ d ^ key[1], low_a
+            key = (key[0] + 0x9E3779B97F4A7C15) % 2**64, (key[1] + 0xBB67AE8584CAA73B) % 2**64
+        expected += [a, b, c, d]
+    assert randomness.words(3, 7, 8).tolist() == expected
