@@ -3,10 +3,12 @@
 import io
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from adlcert.api.assumptions import assumptions
+from adlcert.api.origin import plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.subject import Subject, read_subject, refuse
 from adlcert.certificate.file import Terms
@@ -24,6 +26,17 @@ from adlcert.report.bounds_result import Bounds, layer_norms
 PLOT_FILES = ("bounds.png", "margins.png")
 
 
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ReportedBounds(Bounds):
+    arguments: dict[str, Any]
+
+    def report(self, path: Location) -> None:
+        """Write one self-contained HTML page."""
+        from adlcert.report.page_contents import bounds_page  # matplotlib is slow to import
+
+        write_report(path, bounds_page(self, repeating_call("bounds", self.arguments)), self.arguments)
+
+
 def bounds(
     model: Any,
     data: Any,
@@ -39,7 +52,7 @@ def bounds(
     label: str | None = None,
     classes: Sequence[Any] | str | None = None,
     preprocess: str | Callable[[Any], Any] | None = None,
-) -> Bounds:
+) -> ReportedBounds:
     """Bound the true error of `model` itself from its norms, by Daniely and Granot's theorem and by nine others.
 
     `model` is a trained module, or code that builds one together with `weights`; `data` is what it was trained on.
@@ -59,18 +72,26 @@ def bounds(
     )
     if subject.weights is None:
         raise InputError("The model was given as code, which is untrained. Give its trained weights with --weights.")
+    terms = Terms(reference=subject.reference.kind, pretrained=bool(pretrained), repeats=bool(repeats))
+    result = bounds_of(subject, delta, input_norm, terms)
+    if files:
+        _write_plots(result, files)
+    given = {"model": model, "weights": weights, "reference": reference, "data": data, "input_norm": input_norm}
+    given |= {"delta": delta, "pretrained": terms.pretrained, "repeats": terms.repeats}
+    arguments = plain_arguments(given | {"model_arguments": model_arguments} | vars(options))
+    return ReportedBounds(**vars(result), arguments=arguments)
+
+
+def bounds_of(subject: Subject, delta: float, input_norm: float | None, terms: Terms) -> Bounds:
+    assert subject.weights is not None
     with random_states_kept():
-        refuse([*unstable(subject.sample, "data"), *subject.reference_obstacles(pretrained)])
+        refuse([*unstable(subject.sample, "data"), *subject.reference_obstacles(terms.pretrained)])
         trained, start = map(subject.architecture.holding, (subject.weights, subject.reference.state))
         found = survey(trained, start, subject.sample, delta, input_norm)
         # A bound of 1 or more is true whatever the data, so the guards that read all of it wait for a lower one.
         if any(bound.value is not None and bound.value < 1 for bound in found.bounds):
-            refuse(list(_obstacles_to_a_claim(subject, trained, repeats)))
-    terms = Terms(reference=subject.reference.kind, pretrained=bool(pretrained), repeats=bool(repeats))
-    result = _result(found, subject.sample, terms)
-    if files:
-        _write_plots(result, files)
-    return result
+            refuse(list(_obstacles_to_a_claim(subject, trained, terms.repeats)))
+    return _result(found, subject.sample, terms)
 
 
 def _obstacles_to_a_claim(subject: Subject, trained: Network, repeats: bool) -> Iterator[str]:

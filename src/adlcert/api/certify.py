@@ -9,6 +9,7 @@ import torch
 from adlcert.api.assumptions import assumptions
 from adlcert.api.evidence import evidence_for, impurities
 from adlcert.api.preparation import Prepared, prepare
+from adlcert.api.reports import origin_of
 from adlcert.api.request import Request, taking
 from adlcert.api.results import Certificate, setting
 from adlcert.api.resuming import journal_for
@@ -48,7 +49,10 @@ def certify(request: Request) -> Certificate:
     refuse(impurities(claim, evidence, task.sample))
     if not np.array_equal(identities(task.sample), prepared.identities):  # augmenting that is too rare for a probe
         refuse([changes_between_passes("data")])
-    return Certificate(claim, setting(subject), prepared.original_error, list(_hold_outs(prepared, message)))
+    origin = origin_of(vars(request), subject)
+    return Certificate(
+        claim, setting(subject), prepared.original_error, [*_hold_outs(prepared, message)], origin=origin
+    )
 
 
 def _hold_outs(prepared: Prepared, message: Bits) -> Iterator[HoldOut]:

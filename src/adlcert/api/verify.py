@@ -6,13 +6,13 @@ from typing import Any
 from adlcert.api.assumptions import assumptions
 from adlcert.api.evidence import evidence_for, impurities
 from adlcert.api.outputs import Location
+from adlcert.api.reports import Verified, origin_of
 from adlcert.api.results import Certificate, claim_of, setting
 from adlcert.api.subject import choose_device, read_subject
 from adlcert.certificate.claim import audit
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.task import DataOptions, read_more
-from adlcert.report.claims import Verification
 from adlcert.report.progress import progress_bar
 from adlcert.search.processes import joined
 
@@ -33,7 +33,7 @@ def verify(
     label: str | None = None,
     classes: Sequence[Any] | str | None = None,
     preprocess: str | Callable[[Any], Any] | None = None,
-) -> Verification:
+) -> Verified:
     """Re-check a certificate, and raise `ClaimRejected`, with the reasons, if it does not hold.
 
     `model` is the architecture; build it afresh, so that nothing learned can hide in it. A claim about the original
@@ -67,4 +67,7 @@ def verify(
     # The auditor's own reference decides whether one is assumed, whatever the file says.
     terms = claim.terms.model_copy(update={"reference": subject.reference.kind})
     assumed = assumptions(terms, subject.sample, unlabeled=claim.unlabeled is not None)
-    return Verification(claim, setting(subject), verdict.recomputed, list(dict.fromkeys(assumed + claim.assumptions)))
+    given = {"certificate": certificate, "model": model, "data": data, "reference": reference, "weights": weights}
+    origin = origin_of(given | {"unlabeled": unlabeled, "model_arguments": model_arguments} | vars(options), subject)
+    assumed = list(dict.fromkeys(assumed + claim.assumptions))
+    return Verified(claim, setting(subject), verdict.recomputed, assumed, origin=origin)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, show
+from adlcert.cli.output import Json, report_to, show
 
 
 def bounds(
@@ -19,6 +19,7 @@ def bounds(
     ] = None,
     delta: options.Delta = 0.05,
     plots: Annotated[Path | None, Option(help="A folder in which to write bounds.png and margins.png.")] = None,
+    report: options.Report = None,
     pretrained: options.Pretrained = False,
     repeats: options.Repeats = False,
     model_arguments: options.ModelArguments = None,
@@ -29,7 +30,10 @@ def bounds(
 ) -> None:
     """Show the paper's bound for your own network, beside the classical ones."""
     from adlcert.api.bounds import bounds as recipe
+    from adlcert.api.outputs import require_writable
 
+    if report is not None:
+        require_writable(report, [model, weights, data, reference, preprocess])
     result = recipe(
         model,
         data,
@@ -46,3 +50,4 @@ def bounds(
         preprocess=preprocess,
     )
     show(result, as_json)
+    report_to(report, result.report)

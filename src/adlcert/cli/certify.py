@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, first_process, show, under_torchrun
+from adlcert.cli.output import Json, first_process, report_to, show, under_torchrun
 from adlcert.errors import InputError
 
 
@@ -18,6 +18,7 @@ def certify_or_check(
     weights: options.Weights = None,
     reference: options.Reference = None,
     out: Annotated[Path | None, Option(help="Where `certify` writes the certificate.")] = None,
+    report: options.Report = None,
     effort: Annotated[str, Option(help="How long to search: quick, normal or thorough.")] = "normal",
     method: Annotated[str, Option(help="code, or estimator for a linear or depth-2 erf network.")] = "code",
     unlabeled: options.Unlabeled = None,
@@ -37,16 +38,16 @@ def certify_or_check(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    arguments = {name: value for name, value in context.params.items() if name not in ("out", "as_json")}
-    (_check if context.info_name == "check" else _certify)(arguments, out, as_json)
+    arguments = {name: value for name, value in context.params.items() if name not in ("out", "report", "as_json")}
+    (_check if context.info_name == "check" else _certify)(arguments, out, report, as_json)
 
 
-def _certify(arguments: dict[str, Any], out: Path | None, as_json: bool) -> None:
+def _certify(arguments: dict[str, Any], out: Path | None, report: Path | None, as_json: bool) -> None:
     if out is None:
         raise InputError("Name the certificate's file with --out.")
     from adlcert.api.certify import certify
 
-    _require_writable(out, arguments)
+    _require_writable(out, report, arguments)
     try:
         certificate = certify(**arguments, resume=f"{out}.resume", distributed=under_torchrun())
     except KeyboardInterrupt:
@@ -55,19 +56,23 @@ def _certify(arguments: dict[str, Any], out: Path | None, as_json: bool) -> None
     if first_process():
         certificate.save(out)
     show(certificate, as_json)
+    report_to(report, certificate.report)
 
 
-def _check(arguments: dict[str, Any], out: Path | None, as_json: bool) -> None:
+def _check(arguments: dict[str, Any], out: Path | None, report: Path | None, as_json: bool) -> None:
     from adlcert.api.check import check
 
-    if out is not None:
-        _require_writable(out, arguments)
+    _require_writable(out, report, arguments)
     show(checkup := check(**arguments), as_json)
     raise Exit(0 if checkup else 2)
 
 
-def _require_writable(out: Path, arguments: dict[str, Any]) -> None:
+def _require_writable(out: Path | None, report: Path | None, arguments: dict[str, Any]) -> None:
     from adlcert.api.outputs import require_writable
     from adlcert.api.request import Request
 
-    require_writable(out, Request(**arguments).sources())
+    outputs = [path for path in (out, report) if path is not None]
+    for path in outputs:
+        require_writable(path, Request(**arguments).sources())
+    if len({path.expanduser().resolve() for path in outputs}) < len(outputs):
+        raise InputError(f"--report and --out both name {out}. The report needs a file of its own.")

@@ -19,3 +19,4 @@ Delta = Annotated[float, Option(help="The probability, over the sample, that the
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 CertificateFile = Annotated[Path, Argument(help="The file that `certify` wrote.")]
 Repeats = Annotated[bool, Option("--repeats", help="State that the data repeats by nature.")]
+Report = Annotated[Path | None, Option(help="An HTML file to write: one self-contained page for an auditor.")]

@@ -2,11 +2,15 @@
 
 import json
 import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from adlcert.report.result import Result
+from adlcert.report.terminal import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else on standard output.")]
 
@@ -14,6 +18,14 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 def show(result: Result, as_json: bool) -> None:
     if first_process():
         print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result)
+
+
+def report_to(path: Path | None, write: Callable[[Path], None]) -> None:
+    """The last step of a command, so that nothing else is lost if it is slow or fails."""
+    if path is not None and first_process():
+        sys.stdout.flush()
+        print(f"Writing the report to {printable(str(path))}.", file=sys.stderr)
+        write(path)
 
 
 def under_torchrun() -> bool:

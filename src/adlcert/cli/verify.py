@@ -1,13 +1,14 @@
 """`adlcert verify` and `adlcert export`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Exit, Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, first_process, show, under_torchrun
+from adlcert.cli.output import Json, first_process, report_to, show, under_torchrun
 from adlcert.errors import ClaimRejected
 from adlcert.report.document import Bullets, Heading
 from adlcert.report.terminal import as_text, printable
@@ -21,6 +22,7 @@ def verify(
     reference: options.Reference = None,
     weights: options.Weights = None,
     unlabeled: options.Unlabeled = None,
+    report: options.Report = None,
     device: options.Device = "auto",
     model_arguments: options.ModelArguments = None,
     label: options.Label = None,
@@ -29,17 +31,25 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Re-check a certificate. The exit status is 1 if its claim does not hold."""
+    from adlcert.api.origin import require_report_path
+    from adlcert.api.reports import report_rejection
     from adlcert.api.verify import verify as recipe
 
-    arguments = {name: value for name, value in context.params.items() if name != "as_json"}
+    arguments = {name: value for name, value in context.params.items() if name not in ("report", "as_json")}
+    if report is not None:
+        require_report_path(report, arguments)
     try:
-        show(recipe(**arguments, distributed=under_torchrun()), as_json)
+        verification = recipe(**arguments, distributed=under_torchrun())
     except ClaimRejected as rejection:
         if first_process() and as_json:
             print(json.dumps({"verified": False, "objections": rejection.objections}))
         elif first_process():
             print(as_text([Heading("Rejected."), Bullets(rejection.objections)]))
+        # Otherwise the page of an earlier run would go on saying "Verified".
+        report_to(report, partial(report_rejection, rejection, arguments))
         raise Exit(1) from None
+    show(verification, as_json)
+    report_to(report, verification.report)
 
 
 def export(

@@ -1,6 +1,6 @@
 """What `bounds` returns: a table of layers and a table of bounds."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ class Bounds(Result):
         return {bound.name: bound for bound in self.bounds}[name]
 
     def to_dict(self) -> dict[str, Any]:
-        facts = {key: value for key, value in vars(self).items() if key != "margins"}
+        facts = {field.name: getattr(self, field.name) for field in fields(Bounds) if field.name != "margins"}
         layers = [asdict(layer) | {"folded": list(layer.folded)} for layer in self.layers]
         return facts | {"layers": layers, "bounds": [asdict(bound) for bound in self.bounds]}
 
@@ -78,7 +78,7 @@ class Bounds(Result):
             blocks += [Heading("Layers (upper bounds; distances are from the reference)"), self._layer_table()]
         if any(bound.value is not None for bound in self.bounds):
             blocks += [Heading("Bounds on the true error (1 is 100%)"), self._bound_table(), Paragraph(self._reading())]
-        if reasons := self._reasons():
+        if reasons := self.reasons():
             blocks += [Heading("Bounds that do not apply"), Bullets(reasons)]
         return [*blocks, Heading("Data"), Bullets(self.decisions), Heading("Assumed"), Bullets(self.assumptions)]
 
@@ -132,7 +132,7 @@ class Bounds(Result):
             "`adlcert certify` or a fresh test set usually gives a far tighter bound."
         )
 
-    def _reasons(self) -> list[str]:
+    def reasons(self) -> list[str]:
         titles: dict[str, list[str]] = {}
         for bound in self.bounds:
             if bound.reason:

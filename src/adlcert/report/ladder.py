@@ -1,0 +1,89 @@
+"""The ladder: measured errors, then every bound that is known, on one scale."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from adlcert.norms.curve import Bound
+from adlcert.report.bounds_result import Bounds
+from adlcert.report.claims import Claimed, HoldOut
+from adlcert.report.document import Bullets, Heading, Paragraph, figure_up, percent_up
+from adlcert.report.page import Bar, Chart, PageBlock, Tone
+
+HEADING = Heading("From training error to the bounds")
+PERCENT_TICKS = ("0%", "25%", "50%", "75%", "100%")
+
+
+def claim_ladder(
+    result: Claimed, original_error: float | None, hold_outs: Sequence[HoldOut], norms: Bounds | str
+) -> list[PageBlock]:
+    """`norms` holds the bounds on the original weights, or says why there are none."""
+    bars = [] if original_error is None else [_measured("Training error, original", original_error)]
+    if result.covers == "decoded" or result.claim.unlabeled:
+        bars.append(_measured("Training error, decoded", result.mistakes / result.examples))
+    for held in hold_outs:
+        bars.append(_measured(f"Test error, {held.network}", held.mistakes / held.examples))
+    for held in hold_outs:
+        bars.append(_proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh"))
+    bars.append(_proved(f"This certificate, {result.covers}", result.bound, "claim", "needs no test set"))
+    if isinstance(norms, str):
+        return [HEADING, *_charts(bars, result.setting.guessing_error, []), Paragraph(norms)]
+    blocks = [HEADING, *_charts(bars, result.setting.guessing_error, norms.bounds)]
+    if reasons := norms.reasons():
+        blocks += [Paragraph("These do not apply to the original weights here; `adlcert bounds` has more options.")]
+        blocks += [Bullets(reasons)]
+    if further := [text for text in norms.assumptions if text not in result.claim.assumptions]:
+        blocks.append(Paragraph(f"The bounds from norms assume more. {' '.join(further)}"))
+    return blocks
+
+
+def bounds_ladder(result: Bounds) -> list[PageBlock]:
+    return [
+        HEADING,
+        *_charts([_measured("Training error", result.training_error)], result.guessing_error, result.bounds),
+    ]
+
+
+def logarithmic(rungs: Sequence[tuple[str, float, Tone]], caption: str, digits: int = 3) -> Chart:
+    """Values from 1 up, on an axis of whole powers of ten."""
+    step = max(1, math.ceil(math.log10(max(value for _, value, _ in rungs)) / 4))
+    bars = [Bar(label, figure_up(value, digits), math.log10(value) / (4 * step), tone) for label, value, tone in rungs]
+    return Chart(bars, caption, ["1", *(f"1e{tick * step}" for tick in range(1, 5))])
+
+
+def tone_of(bound: Bound) -> Tone:
+    return "paper" if bound.name.startswith("daniely_granot") else "bound"
+
+
+def _charts(bars: list[Bar], guessing_error: float, bounds: Sequence[Bound]) -> Iterator[Chart]:
+    rungs = sorted(
+        ((bound.title, bound.value, tone_of(bound)) for bound in bounds if bound.value is not None),
+        key=lambda rung: rung[1],
+    )
+    yield Chart(
+        [
+            *bars,
+            *(
+                _proved(title, value, tone, "from the original weights' norms")
+                for title, value, tone in rungs
+                if value < 1
+            ),
+            _measured("Always guessing the commonest class", guessing_error),
+        ],
+        "Grey bars are measured on examples. The others are upper bounds on the true error. Each bound holds at its "
+        "confidence on its own, so the least of several holds at a lower one.",
+        PERCENT_TICKS,
+    )
+    if vacuous := [rung for rung in rungs if rung[1] >= 1]:
+        yield logarithmic(
+            vacuous,
+            "Bounds from the size and norms of the original weights, on a log scale where 1 is 100%. All of these are "
+            "true, and too large to say anything.",
+        )
+
+
+def _measured(label: str, error: float) -> Bar:
+    return Bar(label, f"{error:.2%}", error, "measured")
+
+
+def _proved(label: str, bound: float, tone: Tone, note: str) -> Bar:
+    return Bar(label, f"≤ {percent_up(bound)}", bound, tone, note)

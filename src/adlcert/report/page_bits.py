@@ -1,0 +1,86 @@
+"""Where a message's bits went, read from the message and the tensors' shapes alone."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from adlcert.certificate.bits import Bits
+from adlcert.certificate.decoder import coordinate_shape
+from adlcert.certificate.message import STAGE_BITS, Anchor, Description, read, write_part
+from adlcert.report.document import Heading, Paragraph, Table
+from adlcert.report.page import Bar, Chart, PageBlock
+
+HEADING = Heading("Where the bits went")
+STARTS = {
+    Anchor.ZERO: "zero",
+    Anchor.REFERENCE: "the reference",
+    Anchor.IDENTITY: "the identity",
+    Anchor.RANDOM: "fixed random values",
+    Anchor.LISTED: "listed values",
+}
+
+
+@dataclass(frozen=True)
+class Spending:
+    tensor: str
+    shape: tuple[int, ...]
+    anchor: Anchor
+    header_bits: int
+    coded_values: int
+
+    @property
+    def layer(self) -> str:
+        return self.tensor.rpartition(".")[0] or self.tensor
+
+
+def where_the_bits_went(message: Bits, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
+    description = read(message, shapes)
+    if not description.parts:
+        return [HEADING, Paragraph("The message is one bit, which says that the reference is used unchanged.")]
+    spent = _spending(description, shapes)
+    path, headers = STAGE_BITS * len(description.path), sum(each.header_bits for each in spent)
+    framing = len(message) - path - headers
+    summary = (
+        f"Of {len(message):,} bits, {headers:,} are headers that say how each tensor is built, {path:,} are one path "
+        f"that gives all the coded values, and {framing:,} say which tensors change and how long the path is. "
+        "A tensor that is not listed equals the reference."
+    )
+    rows = [
+        [
+            each.tensor,
+            " × ".join(map(str, each.shape)) or "scalar",
+            STARTS[each.anchor],
+            f"{each.header_bits:,}",
+            f"{each.coded_values:,}",
+        ]
+        for each in spent
+    ]
+    table = Table(rows, ["tensor", "shape", "starts from", "header bits", "coded values"])
+    return [HEADING, Paragraph(summary), _by_layer(spent, path, len(message)), table]
+
+
+def _spending(description: Description, shapes: Mapping[str, Tensor]) -> list[Spending]:
+    spent = []
+    for name in filter(description.parts.__contains__, shapes):
+        part, shape = description.parts[name], tuple(shapes[name].shape)
+        values = math.prod(coordinate_shape(shape, part.spread)) if part.spread else 0
+        spent.append(Spending(name, shape, part.anchor, len(write_part(part, shape)), values))
+    return spent
+
+
+def _by_layer(spent: list[Spending], path: int, total: int) -> Chart:
+    per_value = path / max(1, sum(each.coded_values for each in spent))
+    bars = []
+    for layer in dict.fromkeys(each.layer for each in spent):
+        header = sum(each.header_bits for each in spent if each.layer == layer)
+        share = per_value * sum(each.coded_values for each in spent if each.layer == layer)
+        value = f"{'≈ ' * (share > 0)}{header + share:,.0f} bits"
+        bars.append(Bar(f"Layer {layer}", value, (header + share) / total, "estimate", exact_length=header / total))
+    return Chart(
+        bars,
+        "Dark: header bits, which are exact. Light: the path's bits, shared out in proportion to the number of coded "
+        "values. That is only a convention: each step of the path serves every layer at once, and the message does "
+        "not record which one gained most from it.",
+    )
