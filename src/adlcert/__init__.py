@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from adlcert.api.check import check
     from adlcert.api.export import export
     from adlcert.api.paper import paper
+    from adlcert.api.penalty import Erf, penalty
     from adlcert.api.plan import plan
     from adlcert.api.references import initialise, snapshot
     from adlcert.api.results import Certificate
@@ -29,11 +30,14 @@ _HOMES: dict[str, str] = {
     "snapshot": "api.references",
     "verify": "api.verify",
     "paper": "api.paper",
+    "penalty": "api.penalty",
+    "Erf": "api.penalty",
     "plan": "api.plan",
 }
 __all__ = [
     "Certificate",
     "ClaimRejected",
+    "Erf",
     "InputError",
     "bounds",
     "certify",
@@ -41,6 +45,7 @@ __all__ = [
     "export",
     "initialise",
     "paper",
+    "penalty",
     "plan",
     "snapshot",
     "verify",

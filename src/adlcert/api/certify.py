@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from adlcert.api.assumptions import assumptions
+from adlcert.api.estimator import obstacles_of, served
 from adlcert.api.evidence import evidence_for, impurities
 from adlcert.api.preparation import Prepared, prepare
 from adlcert.api.reports import origin_of
@@ -18,12 +19,14 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.claim import issue
 from adlcert.certificate.decoder import decode
 from adlcert.certificate.file import exact
+from adlcert.certificate.message import ESTIMATOR
 from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.tails import binomial_bound
 from adlcert.checks.independence import changes_between_passes, identities
 from adlcert.report.claims import HoldOut
 from adlcert.report.progress import progress_bar
+from adlcert.search.estimator import find_estimator
 from adlcert.search.finder import Search, contests
 
 
@@ -34,18 +37,17 @@ def certify(request: Request) -> Certificate:
     By default the claim is about the network that the certificate's message decodes to, which `export` returns.
     """
     prepared = prepare(request)
-    refuse(prepared.obstacles())
+    refuse(obstacles_of(prepared))
     subject, task = prepared.subject, prepared.task
-    with journal_for(prepared) as journal, progress_bar(request.progress and task.processes.rank == 0) as progress:
-        if prepared.unlabeled is not None and prepared.original is not None:
-            with full_precision():
-                answers = [prepared.original.scores(inputs).argmax(1).cpu() for inputs, _ in task.sample.batches()]
-            task = replace(task, imitated=torch.cat(answers))
-        plans = contests(task, subject.weights, prepared.moving, request.effort)
-        message = Search(request.effort, journal, progress).best_message(task, plans)
-        evidence = evidence_for(subject, prepared.unlabeled, str(task.device), task.processes, progress)
+    estimating, shown = request.method == "estimator", request.progress and task.processes.rank == 0
+    with journal_for(prepared) as journal, progress_bar(shown) as progress, served():
+        if estimating:
+            message, sampling = find_estimator(task, subject.weights or {}, request.effort, progress)
+        else:
+            message, sampling = _best_message(prepared, Search(request.effort, journal, progress)), None
+        evidence = evidence_for(subject, prepared.unlabeled, str(task.device), task.processes, progress, estimating)
         assumed = assumptions(prepared.terms, task.sample, unlabeled=prepared.unlabeled is not None)
-        claim = issue(message, evidence, float(request.delta), prepared.terms, assumed)
+        claim = issue(message, evidence, float(request.delta), prepared.terms, assumed, sampling)
     refuse(impurities(claim, evidence, task.sample))
     if not np.array_equal(identities(task.sample), prepared.identities):  # augmenting that is too rare for a probe
         refuse([changes_between_passes("data")])
@@ -55,11 +57,22 @@ def certify(request: Request) -> Certificate:
     )
 
 
+def _best_message(prepared: Prepared, search: Search) -> Bits:
+    task = prepared.task
+    if prepared.unlabeled is not None and prepared.original is not None:
+        with full_precision():
+            answers = [prepared.original.scores(inputs).argmax(1).cpu() for inputs, _ in task.sample.batches()]
+        task = replace(task, imitated=torch.cat(answers))
+    return search.best_message(task, contests(task, prepared.subject.weights, prepared.moving, search.effort))
+
+
 def _hold_outs(prepared: Prepared, message: Bits) -> Iterator[HoldOut]:
     task, test = prepared.task, prepared.test
     if test is None:
         return
-    decoded = task.architecture.holding(decode(message, task.reference), task.device)
+    decoded = None
+    if not message.startswith(ESTIMATOR):
+        decoded = task.architecture.holding(decode(message, task.reference), task.device)
     for name, network in [("decoded", decoded), ("original", prepared.original)]:
         if network is not None:
             tally = count_mistakes(network, test.batches(), TOLERANCE)

@@ -1,10 +1,12 @@
 """`check`: what `certify` would read and do, and all that stands in its way."""
 
 from adlcert.api.assumptions import assumptions
+from adlcert.api.estimator import estimator_seconds, obstacles_of
 from adlcert.api.preparation import prepare
 from adlcert.api.request import Request, taking
 from adlcert.api.results import setting
 from adlcert.report.checkup import Checkup
+from adlcert.search.estimator import moved
 from adlcert.search.finder import contests
 from adlcert.search.timing import expected_seconds
 
@@ -13,9 +15,14 @@ from adlcert.search.timing import expected_seconds
 def check(request: Request) -> Checkup:
     """Read everything as `certify` would, without searching. The result lists every obstacle, and is false if any."""
     prepared = prepare(request)
-    subject, task, obstacles = prepared.subject, prepared.task, prepared.obstacles()
-    plans = contests(task, subject.weights, prepared.moving, request.effort)
-    described = {name for contest in plans for plan in contest for name in plan.parts}
+    subject, task, obstacles = prepared.subject, prepared.task, obstacles_of(prepared)
+    if request.method == "estimator":
+        described = set(moved(subject.weights or task.reference, task.reference))
+        seconds = None if obstacles else estimator_seconds(prepared)
+    else:
+        plans = contests(task, subject.weights, prepared.moving, request.effort)
+        described = {name for contest in plans for plan in contest for name in plan.parts}
+        seconds = None if obstacles else expected_seconds(task, plans, request.effort)
     inputs = next(task.sample.batches(1))[0]
     named = inputs if isinstance(inputs, dict) else {"input": inputs}
     return Checkup(
@@ -25,7 +32,7 @@ def check(request: Request) -> Checkup:
         kept={name: tuple(t.shape) for name, t in task.reference.items() if name not in described},
         reference=subject.reference.kind,
         error=prepared.original_error,
-        seconds=None if obstacles else expected_seconds(task, plans, request.effort),
+        seconds=seconds,
         assumptions=assumptions(prepared.terms, task.sample, unlabeled=prepared.unlabeled is not None),
         obstacles=obstacles,
     )

@@ -15,7 +15,12 @@ from adlcert.search.task import Progress
 
 
 def evidence_for(
-    subject: Subject, unlabeled: Sample | None, device: str, processes: Processes, progress: Progress
+    subject: Subject,
+    unlabeled: Sample | None,
+    device: str,
+    processes: Processes,
+    progress: Progress,
+    estimating: bool = False,
 ) -> Evidence:
     def batches(sample: Sample, doing: str) -> Iterator[Batch]:
         share, done = processes.shard(sample), 0
@@ -26,8 +31,8 @@ def evidence_for(
     return Evidence(
         architecture=subject.architecture,
         reference=subject.reference.state,
-        examples=batches(subject.sample, "Counting mistakes"),
-        weights=None if unlabeled is None else subject.weights,
+        examples=batches(subject.sample, "Sampling the estimator" if estimating else "Counting mistakes"),
+        weights=subject.weights if estimating or unlabeled is not None else None,
         unlabeled=None if unlabeled is None else (x for x, _ in batches(unlabeled, "Counting disagreements")),
         device=device,
         total=processes.total,
@@ -37,7 +42,8 @@ def evidence_for(
 def impurities(claim: Claim, evidence: Evidence, sample: Sample) -> list[str]:
     """Each network that a claim speaks of must be a function of one input and of its own tensors."""
     found = []
-    for state in (decode(from_hex(claim.message, claim.bits), evidence.reference), evidence.weights):
+    decoded = None if claim.estimator else decode(from_hex(claim.message, claim.bits), evidence.reference)
+    for state in (decoded, evidence.weights):
         if state is not None:
             network = evidence.network(state)
             found += [*unowned_state(network, sample, trusted_code=True), *impure(network, sample)]

@@ -35,6 +35,11 @@ def export(
     if out is not None:
         require_writable(out, [certificate, model, reference])
     claim, architecture = claim_of(certificate), read_architecture(model, model_arguments)
+    if claim.estimator:
+        raise InputError(
+            "There is no network to export: this certificate was made with --method estimator, and covers your own "
+            "weights as they are. Deploy those."
+        )
     network = read_network(architecture, shapes_from=None if reference is None or reference == "builtin" else reference)
     start = read_reference(reference, architecture, claim.terms.unsaved).state
     if foreign := foreign_reference(claim, start):

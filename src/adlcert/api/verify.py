@@ -60,7 +60,7 @@ def verify(
         fresh = read_more(subject.architecture, subject.sample, unlabeled, options, labelled=False)
     processes = joined(distributed, len(subject.sample))
     with progress_bar(progress and processes.rank == 0) as advanced:
-        evidence = evidence_for(subject, fresh, choose_device(device), processes, advanced)
+        evidence = evidence_for(subject, fresh, choose_device(device), processes, advanced, claim.estimator is not None)
         verdict = audit(claim, evidence)
     if (objections := verdict.objections or impurities(claim, evidence, subject.sample)) or not verdict.recomputed:
         raise ClaimRejected(objections)

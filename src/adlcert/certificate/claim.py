@@ -7,11 +7,17 @@ from fractions import Fraction
 from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import Bits, MessageError, from_hex, to_hex
 from adlcert.certificate.decoder import decode
-from adlcert.certificate.file import Claim, Fingerprints, Terms, Unlabeled, exact
+from adlcert.certificate.estimator.bound import estimator_bound, with_room
+from adlcert.certificate.estimator.header import read_header
+from adlcert.certificate.estimator.measure import LOSS_UNIT, Sampling, measure
+from adlcert.certificate.estimator.symbols import FormError
+from adlcert.certificate.file import Claim, Estimator, Fingerprints, Terms, Unlabeled, exact
 from adlcert.certificate.mistakes import TOLERANCE, Tally, count_disagreements, count_mistakes
 from adlcert.certificate.network import Batch, Inputs, Network
 from adlcert.certificate.state import State
-from adlcert.certificate.tails import binomial_bound
+from adlcert.certificate.tails import binomial_bound, least
+
+AUTHORS_TOLERANCE = 2 * TOLERANCE  # twice the verifier's, so that rounding elsewhere cannot undo a claim
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,17 +45,23 @@ class Verdict:
 def proved_bound(
     mistakes: int, examples: int, bits: int, delta: float, terms: Terms, unlabeled: Unlabeled | None = None
 ) -> Fraction:
-    share = exact(delta) / terms.tried
-    paid = bits + terms.extra_bits + (terms.unsaved is not None)
+    share, paid = _price(bits, delta, terms)
     if unlabeled is None:
         return binomial_bound(mistakes, examples, share, paid)
     disagreement = binomial_bound(unlabeled.disagreements, unlabeled.examples, share / 2)
     return min(Fraction(1), binomial_bound(mistakes, examples, share / 2, paid) + disagreement)
 
 
-def issue(message: Bits, evidence: Evidence, delta: float, terms: Terms, assumptions: Sequence[str]) -> Claim:
-    """The author counts with twice the verifier's tolerance, so that rounding elsewhere cannot undo the claim."""
-    return _measure(message, evidence, delta, terms, assumptions, 2 * TOLERANCE)
+def issue(
+    message: Bits,
+    evidence: Evidence,
+    delta: float,
+    terms: Terms,
+    assumptions: Sequence[str],
+    sampling: Sampling | None = None,
+) -> Claim:
+    """`sampling` goes with an estimator's message, and only with that."""
+    return _measure(message, evidence, delta, terms, assumptions, AUTHORS_TOLERANCE, sampling)
 
 
 def audit(claim: Claim, evidence: Evidence) -> Verdict:
@@ -57,10 +69,13 @@ def audit(claim: Claim, evidence: Evidence) -> Verdict:
         message = from_hex(claim.message, claim.bits)
         if objections := list(_objections_on_sight(claim, message, evidence)):
             return Verdict(objections)
-        found = _measure(message, evidence, claim.delta, claim.terms, claim.assumptions, TOLERANCE)
+        sampling = Sampling(claim.estimator.draws) if claim.estimator else None
+        found = _measure(message, evidence, claim.delta, claim.terms, claim.assumptions, TOLERANCE, sampling)
     except MessageError as error:
         return Verdict([f"The message does not decode: {error}."])
-    return Verdict(list(_objections_on_recount(claim, found)), found)
+    except FormError as error:
+        return Verdict([f"The estimator does not cover this network: {error}."])
+    return Verdict(list(_objections_on_recount(claim, found, message, evidence.reference)), found)
 
 
 def foreign_reference(claim: Claim, reference: State) -> str | None:
@@ -72,30 +87,65 @@ def foreign_reference(claim: Claim, reference: State) -> str | None:
     return None
 
 
+def _price(bits: int, delta: float, terms: Terms) -> tuple[Fraction, int]:
+    """This run's share of δ, and all the bits that it pays for."""
+    return exact(delta) / terms.tried, bits + terms.extra_bits + (terms.unsaved is not None)
+
+
+def _bound_from(claim: Claim, message: Bits, reference: State) -> Fraction:
+    """What a claim's numbers prove, whatever its `bound` says."""
+    if claim.estimator is None:
+        return proved_bound(claim.mistakes, claim.examples, claim.bits, claim.delta, claim.terms, claim.unlabeled)
+    price = _price(claim.bits, claim.delta, claim.terms)
+    return estimator_bound(read_header(message, reference), claim.estimator, claim.examples, *price)
+
+
+def _estimate(message: Bits, evidence: Evidence, sampling: Sampling, tolerance: float) -> tuple[Tally, Estimator]:
+    header, weights = read_header(message, evidence.reference), evidence.weights
+    if weights is None:
+        raise FormError("its weights were not given")
+    states = weights, evidence.reference
+    found = measure(header, evidence.network(weights), states, evidence.examples, sampling, tolerance)
+    sample = evidence.total(found.mistakes)
+    draws = sample.examples * sampling.draws
+    mean = Fraction(evidence.total(Tally(0, found.loss, 0)).failures, LOSS_UNIT * draws)
+    loss = with_room(mean, draws) if tolerance == AUTHORS_TOLERANCE else least(lambda ceiling: ceiling >= mean)
+    return sample, Estimator(nats=found.nats, loss=float(loss), draws=sampling.draws)
+
+
 def _measure(
-    message: Bits, evidence: Evidence, delta: float, terms: Terms, assumptions: Sequence[str], tolerance: float
+    message: Bits,
+    evidence: Evidence,
+    delta: float,
+    terms: Terms,
+    assumptions: Sequence[str],
+    tolerance: float,
+    sampling: Sampling | None,
 ) -> Claim:
-    decoded = evidence.network(decode(message, evidence.reference))
-    sample = evidence.total(count_mistakes(decoded, evidence.examples, tolerance))
-    unlabeled, about_original = None, {}
-    if evidence.weights is not None and evidence.unlabeled is not None:
-        fresh = evidence.total(
-            count_disagreements(decoded, evidence.network(evidence.weights), evidence.unlabeled, tolerance)
-        )
-        unlabeled = Unlabeled(examples=fresh.examples, disagreements=fresh.failures)
-        about_original = {
-            "weights": fingerprints.of_tensors(evidence.weights),
-            "unlabeled": fingerprints.of_examples(fresh.digest_sum),
-        }
-    return Claim(
-        covers="original" if unlabeled else "decoded",
-        bound=float(proved_bound(sample.failures, sample.examples, len(message), delta, terms, unlabeled)),
+    unlabeled, estimator, about_original = None, None, {}
+    if sampling is not None:
+        sample, estimator = _estimate(message, evidence, sampling, tolerance)
+    else:
+        decoded = evidence.network(decode(message, evidence.reference))
+        sample = evidence.total(count_mistakes(decoded, evidence.examples, tolerance))
+        if evidence.weights is not None and evidence.unlabeled is not None:
+            fresh = evidence.total(
+                count_disagreements(decoded, evidence.network(evidence.weights), evidence.unlabeled, tolerance)
+            )
+            unlabeled = Unlabeled(examples=fresh.examples, disagreements=fresh.failures)
+            about_original["unlabeled"] = fingerprints.of_examples(fresh.digest_sum)
+    if evidence.weights is not None and (unlabeled or estimator):
+        about_original["weights"] = fingerprints.of_tensors(evidence.weights)
+    counted = Claim(
+        covers="original" if about_original else "decoded",
+        bound=1.0,
         delta=delta,
         examples=sample.examples,
         mistakes=sample.failures,
         bits=len(message),
         message=to_hex(message),
         unlabeled=unlabeled,
+        estimator=estimator,
         terms=terms,
         assumptions=list(assumptions),
         fingerprints=Fingerprints(
@@ -106,6 +156,7 @@ def _measure(
             **about_original,
         ),
     )
+    return counted.model_copy(update={"bound": float(_bound_from(counted, message, evidence.reference))})
 
 
 def _objections_on_sight(claim: Claim, message: Bits, evidence: Evidence) -> Iterator[str]:
@@ -115,7 +166,7 @@ def _objections_on_sight(claim: Claim, message: Bits, evidence: Evidence) -> Ite
         yield foreign
 
 
-def _objections_on_recount(claim: Claim, found: Claim) -> Iterator[str]:
+def _objections_on_recount(claim: Claim, found: Claim, message: Bits, reference: State) -> Iterator[str]:
     if claim.covers != found.covers or (claim.unlabeled is None) != (found.unlabeled is None):
         yield f"The certificate says that it covers the {claim.covers} network, and its contents say otherwise."
         return
@@ -131,11 +182,12 @@ def _objections_on_recount(claim: Claim, found: Claim) -> Iterator[str]:
             yield f"The certificate claims {stated.examples:,} unlabeled inputs; there are {counted.examples:,}."
         if stated.disagreements < counted.disagreements:
             yield f"It claims {stated.disagreements:,} disagreements; the recount is {counted.disagreements:,}."
+    if (ceilings := claim.estimator) and (drawn := found.estimator):
+        if ceilings.nats < drawn.nats:
+            yield f"It claims {ceilings.nats} nats of information; the weights hold {drawn.nats}."
+        if ceilings.loss < drawn.loss:
+            yield f"It claims a mean loss of at most {ceilings.loss}; fresh draws give {drawn.loss}."
     # The file's own numbers must prove its bound, and so must the verifier's.
-    own = (
-        proved_bound(claim.mistakes, found.examples, claim.bits, claim.delta, claim.terms, claim.unlabeled)
-        if claim.examples == found.examples
-        else 0
-    )
+    own = _bound_from(claim, message, reference) if claim.examples == found.examples else 0
     if exact(claim.bound) < (proved := max(own, exact(found.bound))):
         yield f"The certificate claims a bound of {claim.bound}; its counts and bits prove only {float(proved)}."

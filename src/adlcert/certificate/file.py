@@ -11,6 +11,7 @@ from adlcert.errors import InputError
 FORMAT = 1
 MOST_BYTES = 2**21
 MOST_BITS = 2**22
+MOST_DRAWS = 2**12
 
 Count = Annotated[int, Field(ge=0, le=10**10)]
 Size = Annotated[int, Field(ge=1, le=10**10)]
@@ -46,6 +47,14 @@ class Unlabeled(Strict):
     disagreements: Count
 
 
+class Estimator(Strict):
+    """Ceilings on what a verifier will find."""
+
+    nats: Annotated[float, Field(ge=0)]
+    loss: Annotated[float, Field(ge=0, le=1)]
+    draws: Annotated[int, Field(ge=1, le=MOST_DRAWS)]  # for each example
+
+
 class Claim(Strict):
     format: Annotated[int, Field(ge=FORMAT, le=FORMAT)] = FORMAT
     covers: Literal["decoded", "original"]
@@ -56,6 +65,7 @@ class Claim(Strict):
     bits: Annotated[int, Field(ge=1, le=MOST_BITS)]
     message: Annotated[str, Field(pattern=r"^([0-9a-f]{2})+$")]
     unlabeled: Unlabeled | None = None
+    estimator: Estimator | None = None
     terms: Terms
     assumptions: Annotated[list[str], Field(max_length=100)]
     fingerprints: Fingerprints

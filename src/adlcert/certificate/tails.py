@@ -22,6 +22,16 @@ def binomial_bound(count: int, trials: int, delta: Fraction, bits: int = 0) -> F
         return least(lambda p: bool(_lower_tail(count, trials, p) <= allowed))
 
 
+def kl_bound(mean: Fraction, rate: arb) -> Fraction:
+    """kl⁻¹: the least p on the grid, above the mean, for which kl(mean ‖ p) ≥ rate is proved, or 1."""
+    return least(lambda p: p > mean and bool(relative_entropy(mean, p) >= rate))
+
+
+def relative_entropy(q: Fraction, p: Fraction) -> arb:
+    """kl(q ‖ p) between two coins, for 0 < p < 1."""
+    return sum((ball(ours) * ball(ours / theirs).log() for ours, theirs in [(q, p), (1 - q, 1 - p)] if ours), arb(0))
+
+
 def least(proved: Callable[[Fraction], bool]) -> Fraction:
     """Bisection on the grid. Whatever `proved` does, the answer is 1 or a point at which it held."""
     low, high = 0, GRID

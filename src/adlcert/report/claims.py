@@ -1,5 +1,6 @@
 """A claim in words: as its author sees it, and as an auditor does."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from decimal import Decimal
@@ -98,14 +99,19 @@ class Claimed(Result):
         return [Paragraph(lead + sentence, prominent=True), Paragraph(f"{beside} {which[claim.covers]}")]
 
     def _counts(self, counted: Claim) -> list[tuple[str, str]]:
-        terms = counted.terms
+        terms, counted_on = counted.terms, "original" if counted.estimator else "decoded"
         paid = [f"{terms.extra_bits:,} for the author's choices"] * (terms.extra_bits > 0)
         paid += [f"a choice among {terms.tried:,}"] * (terms.tried > 1)
         paid += ["1 for the source of unsaved tensors"] * (terms.unsaved is not None)
         rows = [
             ("Message", ", and ".join([f"{counted.bits:,} bit{'s' * (counted.bits > 1)}", *paid])),
-            ("Training error, decoded", _share(counted.mistakes, counted.examples)),
+            (f"Training error, {counted_on}", _share(counted.mistakes, counted.examples)),
         ]
+        if estimator := counted.estimator:
+            rows.append(("Information in the weights", f"{math.ceil(estimator.nats):,} nats"))
+            rows.append(
+                ("The estimator's loss", f"{percent_up(estimator.loss)} ({estimator.draws:,} draws an example)")
+            )
         if unlabeled := counted.unlabeled:
             rows.append(("Disagreement with the original", _share(unlabeled.disagreements, unlabeled.examples)))
         return rows
@@ -127,7 +133,7 @@ class Issued(Claimed):
 
     def document(self) -> list[Block]:
         rows = self._counts(self.claim)
-        if self.original_error:
+        if self.original_error and not self.claim.estimator:
             rows.append(("Training error, original", self.original_error.words(self.examples)))
         for held in self.hold_outs:
             words = f"{_share(held.mistakes, held.examples)}; hold-out bound {percent_up(held.bound)}"
@@ -153,7 +159,7 @@ class Verification(Claimed):
     assumptions: Sequence[str]
 
     def to_dict(self) -> dict[str, Any]:
-        recount = self.recomputed.model_dump(include={"bound", "mistakes", "unlabeled"}, exclude_none=True)
+        recount = self.recomputed.model_dump(include={"bound", "mistakes", "unlabeled", "estimator"}, exclude_none=True)
         return super().to_dict() | {"verified": True, "recomputed": recount, "assumptions": list(self.assumptions)}
 
     def document(self) -> list[Block]:
