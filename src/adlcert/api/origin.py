@@ -4,11 +4,14 @@ import json
 import os
 import shlex
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from adlcert.api.outputs import Location, require_writable, write_whole
+from adlcert.inputs.task import DataOptions
 
-READING = ("model_arguments", "label", "classes", "preprocess")
+DATA_OPTIONS = tuple(option.name for option in fields(DataOptions))
+READING = ("model_arguments", *DATA_OPTIONS)
 NAMING_FILES = ("certificate", "model", "data", "weights", "reference", "unlabeled", "test", "preprocess")
 
 
@@ -38,7 +41,17 @@ def repeating_call(command: str, arguments: Mapping[str, Any]) -> str:
         words.append(f"./{certificate}" if certificate.startswith("-") else certificate)
     for name, value in plain.items():
         words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return shlex.join(words)
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """A character that a page or a terminal would spell out goes in the shell's own $'…' escapes."""
+    if word.isprintable():
+        return shlex.quote(word)
+    pieces = (
+        c if c.isprintable() and c not in "'\\" else "".join(f"\\{byte:03o}" for byte in os.fsencode(c)) for c in word
+    )
+    return f"$'{''.join(pieces)}'"
 
 
 def _plain(name: str, value: Any) -> Any:

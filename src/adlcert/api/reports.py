@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from adlcert.api.bounds import bounds_of
-from adlcert.api.origin import NAMING_FILES, READING, plain_arguments, repeating_call, write_report
+from adlcert.api.origin import DATA_OPTIONS, NAMING_FILES, READING, plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location
 from adlcert.api.subject import Subject, read_subject
 from adlcert.certificate import fingerprints
@@ -18,8 +18,10 @@ from adlcert.certificate.state import State
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.task import DataOptions
+from adlcert.norms.tracing import CHECKED, trace
 from adlcert.report.bounds_result import Bounds
 from adlcert.report.claims import Claimed, Verification
+from adlcert.report.document import Paragraph
 from adlcert.report.model_card import model_card
 
 UNSAVED = "certificate.json"  # stands for the file's name until there is one
@@ -57,7 +59,9 @@ class Reported(Claimed):
 
     def model_card(self) -> str:
         """The claim in a few lines of Markdown."""
-        return model_card(self._statement(), self.examples, self._recheck())
+        headline = self._statement()[0]
+        assert isinstance(headline, Paragraph)
+        return model_card(self, headline.text, self._recheck())
 
     def _recheck(self) -> str:
         given = self.origin.arguments
@@ -98,9 +102,13 @@ def _bounds_on_the_original(claim: Claim, origin: Origin) -> Bounds:
     given, terms = origin.arguments, claim.terms
     subject = read_subject(
         **{name: given[name] for name in ("model", "data", "weights", "reference", "model_arguments")},
-        options=DataOptions(given["label"], given["classes"], given["preprocess"]),
+        options=DataOptions(**{name: given[name] for name in DATA_OPTIONS}),
         unsaved_from=terms.unsaved,
     )
+    # A network that no bound covers, such as a language model, may take hours to run over its data on a CPU.
+    first, _ = next(subject.sample.batches(CHECKED))
+    if obstacle := trace(subject.architecture.holding(subject.weights or {}), first).obstacle:
+        raise InputError(f"None applies: {obstacle}.")
     examples = tally(lambda _, labels: torch.zeros_like(labels), subject.sample.batches())
     if (
         fingerprints.of_tensors(subject.weights or {}) != origin.weights_fingerprint

@@ -57,5 +57,5 @@ def plot_margins(result: Bounds) -> Figure:
     axes.axvline(0, color=GUIDE, linewidth=0.8)
     axes.set(xlabel="margin: the label's logit less the best other", ylabel="share of training examples")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure

@@ -1,11 +1,11 @@
 """The ladder: measured errors, then every bound that is known, on one scale."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from adlcert.norms.curve import Bound
 from adlcert.report.bounds_result import Bounds
-from adlcert.report.claims import Claimed, HoldOut
+from adlcert.report.claims import Claimed, Issued, Verification
 from adlcert.report.document import Bullets, Heading, Paragraph, figure_up, percent_up
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
 
@@ -13,21 +13,24 @@ HEADING = Heading("From training error to the bounds")
 PERCENT_TICKS = ("0%", "25%", "50%", "75%", "100%")
 
 
-def claim_ladder(
-    result: Claimed, original_error: float | None, hold_outs: Sequence[HoldOut], norms: Bounds | str
-) -> list[PageBlock]:
+def claim_ladder(result: Claimed, norms: Bounds | str) -> list[PageBlock]:
     """`norms` holds the bounds on the original weights, or says why there are none."""
-    bars = [] if original_error is None else [_measured("Training error, original", original_error)]
-    if result.covers == "decoded" or result.claim.unlabeled:
-        bars.append(_measured("Training error, decoded", result.mistakes / result.examples))
-    for held in hold_outs:
-        bars.append(_measured(f"Test error, {held.network}", held.mistakes / held.examples))
-    for held in hold_outs:
-        bars.append(_proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh"))
+    errors = {} if isinstance(norms, str) else {"original": norms.training_error}
+    hold_outs = result.hold_outs[::-1] if isinstance(result, Issued) else []
+    if isinstance(result, Issued) and result.original_error:
+        errors.setdefault("original", result.original_error.error)
+    counted = result.recomputed if isinstance(result, Verification) else result.claim
+    errors["original" if counted.estimator else "decoded"] = counted.mistakes / counted.examples
+    bars = [_measured(f"Training error, {network}", error) for network, error in errors.items()]
+    bars += [_measured(f"Test error, {held.network}", held.mistakes / held.examples) for held in hold_outs]
+    bars += [
+        _proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh")
+        for held in hold_outs
+    ]
     bars.append(_proved(f"This certificate, {result.covers}", result.bound, "claim", "needs no test set"))
     if isinstance(norms, str):
         return [HEADING, *_charts(bars, result.setting.guessing_error, []), Paragraph(norms)]
-    blocks = [HEADING, *_charts(bars, result.setting.guessing_error, norms.bounds)]
+    blocks: list[PageBlock] = [HEADING, *_charts(bars, result.setting.guessing_error, norms.bounds)]
     if reasons := norms.reasons():
         blocks += [Paragraph("These do not apply to the original weights here; `adlcert bounds` has more options.")]
         blocks += [Bullets(reasons)]
@@ -43,10 +46,10 @@ def bounds_ladder(result: Bounds) -> list[PageBlock]:
     ]
 
 
-def logarithmic(rungs: Sequence[tuple[str, float, Tone]], caption: str, digits: int = 3) -> Chart:
+def logarithmic(rungs: Sequence[tuple[str, float, Tone]], caption: str, written: Callable[[float], str]) -> Chart:
     """Values from 1 up, on an axis of whole powers of ten."""
     step = max(1, math.ceil(math.log10(max(value for _, value, _ in rungs)) / 4))
-    bars = [Bar(label, figure_up(value, digits), math.log10(value) / (4 * step), tone) for label, value, tone in rungs]
+    bars = [Bar(label, written(value), math.log10(value) / (4 * step), tone) for label, value, tone in rungs]
     return Chart(bars, caption, ["1", *(f"1e{tick * step}" for tick in range(1, 5))])
 
 
@@ -62,22 +65,19 @@ def _charts(bars: list[Bar], guessing_error: float, bounds: Sequence[Bound]) -> 
     yield Chart(
         [
             *bars,
-            *(
-                _proved(title, value, tone, "from the original weights' norms")
-                for title, value, tone in rungs
-                if value < 1
-            ),
-            _measured("Always guessing the commonest class", guessing_error),
+            *(_proved(title, value, tone, "for the original weights") for title, value, tone in rungs if value < 1),
+            _measured("Guessing the commonest class", guessing_error),
         ],
-        "Grey bars are measured on examples. The others are upper bounds on the true error. Each bound holds at its "
-        "confidence on its own, so the least of several holds at a lower one.",
+        "Grey bars are measured on examples. Coloured ones are upper bounds on the true error. Each holds at its "
+        "confidence on its own; the least of several holds at a lower one.",
         PERCENT_TICKS,
     )
     if vacuous := [rung for rung in rungs if rung[1] >= 1]:
         yield logarithmic(
             vacuous,
             "Bounds from the size and norms of the original weights, on a log scale where 1 is 100%. All of these are "
-            "true, and too large to say anything.",
+            "true, and too large to say anything. Daniely-Granot is the paper on which adlcert builds.",
+            figure_up,
         )
 
 

@@ -1,22 +1,28 @@
 """A claim as a few lines of Markdown, to paste into a model card."""
 
-import textwrap
-from collections.abc import Sequence
-
-from adlcert.report.document import Block, Code, Heading, Paragraph
+from adlcert.report.claims import Claimed
+from adlcert.report.document import Block, Code, Heading
 from adlcert.report.terminal import printable
 
-WIDTH = 76  # so that no terminal breaks a line
+COVERED = {
+    "decoded": "The claim covers the weights that `adlcert export` writes, not the original ones.",
+    "original": "The claim covers the trained weights, untouched.",
+}
 
 
-def model_card(statement: Sequence[Block], examples: int, command: str) -> str:
+def model_card(result: Claimed, sentence: str, command: str) -> str:
     """Users' names appear only in the command, an indented block, where Markdown reads nothing as markup."""
-    claim = " ".join(block.text for block in statement if isinstance(block, Paragraph))
-    text = (
-        f"**Certified error.** {claim} The proof assumes that the {examples:,} training examples and new data are "
-        "independent draws from one distribution; the certificate lists its other assumptions. To re-check it:"
-    )
-    return f"{textwrap.fill(text, WIDTH, break_on_hyphens=False)}\n\n    {printable(command)}"
+    lines = [
+        f"**Certified error.** {sentence}",
+        f"- Always guessing the commonest class is wrong on {result.setting.guessing_error:.2%}.",
+        f"- {COVERED[result.covers]}",
+        f"- It assumes that new data and the {result.examples:,} training examples are i.i.d. from one source.",
+        "",
+        "This re-checks the claim and lists its other assumptions:",
+        "",
+        f"    {printable(command)}",
+    ]
+    return "\n".join(lines)
 
 
 def model_card_section(card: str) -> list[Block]:

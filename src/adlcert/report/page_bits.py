@@ -1,15 +1,17 @@
 """Where a message's bits went, read from the message and the tensors' shapes alone."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from adlcert.certificate.bits import Bits
+from adlcert.certificate.bits import from_hex
 from adlcert.certificate.decoder import coordinate_shape
+from adlcert.certificate.estimator.header import read_header
+from adlcert.certificate.file import Claim
 from adlcert.certificate.message import STAGE_BITS, Anchor, Description, read, write_part
-from adlcert.report.document import Heading, Paragraph, Table
+from adlcert.report.document import Bullets, Heading, Paragraph, Table
 from adlcert.report.page import Bar, Chart, PageBlock
 
 HEADING = Heading("Where the bits went")
@@ -35,7 +37,10 @@ class Spending:
         return self.tensor.rpartition(".")[0] or self.tensor
 
 
-def where_the_bits_went(message: Bits, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
+def where_the_bits_went(claim: Claim, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
+    message = from_hex(claim.message, claim.bits)
+    if claim.estimator:
+        return [HEADING, *_of_an_estimator(claim.bits, claim.estimator.nats, read_header(message, shapes).moving)]
     description = read(message, shapes)
     if not description.parts:
         return [HEADING, Paragraph("The message is one bit, which says that the reference is used unchanged.")]
@@ -59,6 +64,17 @@ def where_the_bits_went(message: Bits, shapes: Mapping[str, Tensor]) -> list[Pag
     ]
     table = Table(rows, ["tensor", "shape", "starts from", "header bits", "coded values"])
     return [HEADING, Paragraph(summary), _by_layer(spent, path, len(message)), table]
+
+
+def _of_an_estimator(header: int, nats: float, trained: Sequence[str]) -> list[PageBlock]:
+    information = math.ceil(nats / math.log(2))
+    parts = {"Message": header, "Information in the weights": information}
+    bars = [Bar(label, f"{bits:,} bits", bits / (header + information), "bound") for label, bits in parts.items()]
+    caption = (
+        "The message only names a noise. The weights are charged for their squared distance from the reference, in "
+        "units of that noise; a nat is 1.44 bits. The certificate records the total, not each layer's share."
+    )
+    return [Chart(bars, caption), Paragraph("These tensors may differ from the reference:"), Bullets(trained)]
 
 
 def _spending(description: Description, shapes: Mapping[str, Tensor]) -> list[Spending]:

@@ -1,15 +1,13 @@
 """What each page holds, in order: a result's own document, with the sections that only a page has room for."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from torch import Tensor
-
-from adlcert.certificate.bits import from_hex
+from adlcert.certificate.state import State
 from adlcert.report.bounds_plots import plot_margins
 from adlcert.report.bounds_result import Bounds
 from adlcert.report.claims import Claimed, Issued
-from adlcert.report.document import Block, Bullets, Code, Heading, Paragraph, Table
+from adlcert.report.document import Block, Bullets, Code, Heading, Paragraph
 from adlcert.report.ladder import bounds_ladder, claim_ladder
 from adlcert.report.model_card import model_card_section
 from adlcert.report.page import PageBlock, Picture, as_page
@@ -17,42 +15,31 @@ from adlcert.report.page_bits import where_the_bits_went
 from adlcert.report.page_forecast import bounds_forecast, claim_forecast
 
 RECHECK = Heading("Re-check it")
-FINGERPRINTS = {
-    "message": "The message",
-    "architecture": "The tensors' names and shapes",
-    "reference": "The reference weights",
-    "examples": "The examples",
-    "weights": "The original weights",
-    "unlabeled": "The unlabeled inputs",
-}
 
 
-def claim_page(result: Claimed, shapes: Mapping[str, Tensor], norms: Bounds | str, command: str, card: str) -> bytes:
+def claim_page(result: Claimed, shapes: State, norms: Bounds | str, command: str, card: str) -> bytes:
     card_section = model_card_section(card)
     claim, (statement, details) = result.claim, _split([b for b in result.document() if b not in card_section])
-    error = None if isinstance(norms, str) else norms.training_error
+    title = "Verification of a certificate"
     if isinstance(result, Issued):
-        title, hold_outs = "Certificate of error rate", result.hold_outs
-        details = [Heading("Computed, and open to a re-check"), *details]
-        error = result.original_error.error if result.original_error else error
-    else:
-        title, hold_outs = "Verification of a certificate", ()
-    digests = [(FINGERPRINTS.get(name, name), digest) for name, digest in claim.fingerprints if digest]
+        title = "Certificate of error rate"
+        details = [Heading("Computed by the author"), *details]
+    digests = "\n".join(f"{name:<12} {digest}" for name, digest in claim.fingerprints if digest)
     blocks = [
         *statement,
         Paragraph(
             "“New data” means further independent draws from the source of the training examples. The confidence is "
             "over the draw of those examples, and the claim rests on the assumptions below."
         ),
-        *claim_ladder(result, error, hold_outs, norms),
+        *claim_ladder(result, norms),
         *details,
-        *where_the_bits_went(from_hex(claim.message, claim.bits), shapes),
-        *claim_forecast(claim),
+        *where_the_bits_went(claim, shapes),
+        *claim_forecast(claim, shapes),
         RECHECK,
         Paragraph("This recomputes the claim, and fails if it is false. It runs the architecture's code: read that."),
         Code(command),
         Paragraph("The certificate names its inputs by these SHA-256 fingerprints, of contents rather than of files."),
-        Table(digests),
+        Code(digests),
         *card_section,
     ]
     return as_page(title, blocks)

@@ -1,9 +1,11 @@
 """How a bound would move with more examples. These are forecasts, and prove nothing."""
 
-from adlcert.certificate.claim import proved_bound
+from adlcert.certificate.bits import from_hex
+from adlcert.certificate.claim import _bound_from
 from adlcert.certificate.file import Claim, Unlabeled
+from adlcert.certificate.state import State
 from adlcert.report.bounds_result import Bounds
-from adlcert.report.document import Heading, percent_up
+from adlcert.report.document import Heading, figure_up, percent_up
 from adlcert.report.ladder import logarithmic, tone_of
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
 
@@ -12,9 +14,9 @@ FACTORS = (2, 4, 10, 100)
 MOST_EXAMPLES = 10**8  # beyond this a tail bound takes seconds
 
 
-def claim_forecast(claim: Claim) -> list[PageBlock]:
+def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
     largest = max(claim.examples, claim.unlabeled.examples if claim.unlabeled else 0)
-    bounds = {factor: _scaled_bound(claim, factor) for factor in FACTORS if factor * largest <= MOST_EXAMPLES}
+    bounds = {factor: _scaled_bound(claim, shapes, factor) for factor in FACTORS if factor * largest <= MOST_EXAMPLES}
     if not bounds:
         return []
     top = max(claim.bound, *bounds.values())
@@ -25,9 +27,9 @@ def claim_forecast(claim: Claim) -> list[PageBlock]:
         label = f"{factor * claim.examples:,} examples ({factor}×)"
         bars.append(Bar(label, f"≈ {percent_up(bound)}", bound / top, "estimate"))
     caption = (
-        "Light bars are a forecast, not a guarantee: the bound that a message of this length would prove if its "
-        "rate of mistakes stayed the same on a larger sample. That rate usually rises a little, and a new search "
-        "usually wins some of it back with a longer message."
+        "Light bars are a forecast, not a guarantee: the bound that as many bits would prove if the training "
+        "error stayed the same on a larger sample. It may not, and a new search would strike another balance between "
+        "bits and mistakes."
     )
     if claim.unlabeled:
         caption += " The unlabeled inputs grow by the same factor, at the same rate of disagreement."
@@ -43,12 +45,15 @@ def bounds_forecast(result: Bounds) -> list[PageBlock]:
         "The number of examples at which each bound would beat guessing, on a log scale. This is a forecast, not a "
         "guarantee: it supposes that the norms and the margins stay as they are."
     )
-    return [HEADING, logarithmic([now, *sorted(needed, key=lambda rung: rung[1])], caption, digits=6)]
+    return [HEADING, logarithmic([now, *sorted(needed, key=lambda rung: rung[1])], caption, _count)]
 
 
-def _scaled_bound(claim: Claim, factor: int) -> float:
+def _scaled_bound(claim: Claim, shapes: State, factor: int) -> float:
     fresh = claim.unlabeled
     fresh = fresh and Unlabeled(examples=factor * fresh.examples, disagreements=factor * fresh.disagreements)
-    return float(
-        proved_bound(factor * claim.mistakes, factor * claim.examples, claim.bits, claim.delta, claim.terms, fresh)
-    )
+    scaled = {"examples": factor * claim.examples, "mistakes": factor * claim.mistakes, "unlabeled": fresh}
+    return float(_bound_from(claim.model_copy(update=scaled), from_hex(claim.message, claim.bits), shapes))
+
+
+def _count(examples: float) -> str:
+    return f"{examples:,.0f}" if examples < 1e6 else figure_up(examples, 2)

@@ -30,7 +30,7 @@ def _block(block: Block) -> str:
         case Table(rows, header):
             return _grid([header, *rows] if header else rows)
         case Code(text):
-            return "\n".join("  " + printable(line) for line in text.splitlines())
+            return "\n".join(f"  {printable(line)}".rstrip() for line in text.splitlines())
 
 
 def _grid(rows: Iterable[Iterable[str]], indent: int = 2, gap: int = 2) -> str:
