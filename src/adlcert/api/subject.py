@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -12,8 +13,11 @@ from adlcert.certificate.reference import builtin_reference, unsaved, zero_refer
 from adlcert.certificate.state import State, plain, tensors
 from adlcert.checks.reference import trained_reference
 from adlcert.errors import InputError
-from adlcert.inputs.architecture import Architecture, read_architecture
+from adlcert.inputs.architecture import Architecture, read_architecture, read_keywords
 from adlcert.inputs.checkpoint import read_checkpoint
+from adlcert.inputs.hub.checkpoints import published_name, read_fine_tuned
+from adlcert.inputs.hub.classifiers import HubClassifier
+from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.sample import Sample
 from adlcert.inputs.task import DataOptions, read_task
 
@@ -36,7 +40,14 @@ class Subject:
     reference: Reference
 
     def reference_obstacles(self, pretrained: bool) -> Iterator[str]:
-        if self.reference.kind == "given" and not pretrained:
+        if self.reference.kind != "given" or pretrained:
+            return
+        if isinstance(module := self.architecture.module, HubClassifier):
+            yield (
+                f"No program can tell whether {module.origin.name} was trained on these examples: a body that was "
+                "hides behind a new head. If it was trained on other data, say so with --pretrained."
+            )
+        else:
             yield from trained_reference(self.architecture, self.reference.state, self.sample)
 
 
@@ -50,30 +61,53 @@ def read_subject(
     options: DataOptions,
     unsaved_from: Unsaved | None = None,
 ) -> Subject:
-    architecture = read_architecture(model, model_arguments)
+    architecture, instance = read_model(model, model_arguments, reference)
     network, sample = read_task(architecture, data, options)
     trained = None if architecture.built else own_state(network.module)
-    if weights is not None:
-        trained = own_state(network.module) | read_checkpoint(weights, network.module)
+    if (source := instance if weights is None else weights) is not None:
+        trained = own_state(network.module) | _read_weights(source, network.module)
     return Subject(network, architecture.built, sample, trained, read_reference(reference, architecture, unsaved_from))
+
+
+def read_model(model: Any, arguments: dict[str, Any] | str | None, reference: Any) -> tuple[Architecture, Any]:
+    """The architecture, and any weights that come apart from it.
+
+    A transformers classifier with no reference stands for the published model that it was loaded from, and only its
+    tensors are used. With a reference it is a module like any other.
+    """
+    name = published_name(model) if reference is None else None
+    if name is None:
+        return read_architecture(model, arguments), None
+    if Path(name).is_dir():
+        raise InputError(
+            f"The model was loaded from the folder {name}, which may hold weights that saw the sample. "
+            f'Name the published model that you started from: ("{PREFIX}NAME", data, weights=model).'
+        )
+    return read_architecture(PREFIX + name, {"num_labels": model.config.num_labels} | read_keywords(arguments)), model
 
 
 def read_reference(source: Any, architecture: Architecture, unsaved_from: Unsaved | None = None) -> Reference:
     """Masks and tables that no checkpoint holds come from freshly built code, but never from a trained instance."""
     module = architecture.module
     kind: Literal["zeros", "builtin", "given"]
-    if source is None:
+    if source is None and architecture.published:
+        kind, state, lacking = "given", own_state(module), []
+    elif source is None:
         kind, state, lacking = "zeros", zero_reference(module), unsaved(module)
     elif isinstance(source, str) and source == "builtin":
         kind, state, lacking = "builtin", builtin_reference(module), unsaved(module)
     else:
-        given = read_checkpoint(source, module)
+        given = _read_weights(source, module)
         kind, state = "given", zero_reference(module) | given
         lacking = [name for name in state if name not in given]
     origin = unsaved_from or ("built" if architecture.built else "zeros")
     if origin == "built":
         state |= {name: plain(tensor) for name, tensor in tensors(module).items() if name in lacking}
     return Reference(state, kind, origin if lacking else None)
+
+
+def _read_weights(source: Any, module: nn.Module) -> State:
+    return read_fine_tuned(source, module) if isinstance(module, HubClassifier) else read_checkpoint(source, module)
 
 
 def own_state(module: nn.Module) -> State:

@@ -12,6 +12,7 @@ from torch.nn.parameter import is_lazy
 from adlcert.certificate.state import tensors, with_state
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
+from adlcert.inputs.hub.settings import PREFIX, read_settings
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,19 @@ class Architecture:
     built: bool  # False for the user's own instance, whose tensors may be trained
     classes: tuple[str, ...] | None = None  # the names that the model itself brings
     features: tuple[str, ...] | None = None  # likewise, for the columns of a table
+    published: bool = False  # `module` holds a published model's weights, which are the default reference
 
 
 def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Architecture:
-    """`model` is `file.py:name`, `package.module:name`, a builder, a module or a fitted scikit-learn model."""
-    keywords = _keywords(arguments)
+    """`model` is `file.py:name`, `package.module:name`, `hf:NAME`, a builder, a module or a scikit-learn model."""
+    keywords = read_keywords(arguments)
     label = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
     with random_states_kept(seed=0):  # seeded, so that two builds on one machine are alike
+        if isinstance(model, str) and model.startswith(PREFIX):
+            from adlcert.inputs.hub.loading import load_published
+
+            module = load_published(model.removeprefix(PREFIX), read_settings(keywords))
+            return Architecture(private_copy(module), built=True, published=True)
         if isinstance(model, str):
             model = named_object(model)
         built = callable(model) and not isinstance(model, nn.Module)
@@ -40,8 +47,8 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
     if any(kind.__module__.startswith("sklearn.") for kind in type(model).__mro__):
         from adlcert.inputs.estimators import convert
 
-        module, classes, features = convert(model)
-        return Architecture(module, False, classes, features)
+        converted, classes, features = convert(model)
+        return Architecture(converted, False, classes, features)
     raise InputError(
         f"{label} gives a {type(model).__name__}, not a model. Name a function or class that builds a torch.nn.Module."
     )
@@ -85,7 +92,7 @@ def _unwrap(module: nn.Module, copies: dict[int, Any]) -> None:
         vars(copy.deepcopy(module, copies)).pop("forward", None)
 
 
-def _keywords(arguments: dict[str, Any] | str | None) -> dict[str, Any]:
+def read_keywords(arguments: dict[str, Any] | str | None) -> dict[str, Any]:
     try:
         keywords = json.loads(arguments) if isinstance(arguments, str) else arguments or {}
     except json.JSONDecodeError as error:

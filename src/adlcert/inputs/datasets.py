@@ -32,9 +32,14 @@ _WHOLE_DATASET = (
 
 def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Examples:
     """The loader's dataset, once through. Only a sampler's subset and the collate_fn are kept."""
+    collate = None if loader.collate_fn is torch_data.default_collate else loader.collate_fn
+    return from_dataset(covered(loader), request, collate)
+
+
+def covered(loader: torch_data.DataLoader[Any]) -> Any:
+    """The part of its dataset that a loader draws from."""
     dataset: Any = loader.dataset
-    if isinstance(dataset, torch_data.IterableDataset):
-        return from_dataset(dataset, request)
+    require_positions(dataset)
     sampler: Any = loader.batch_sampler
     if type(sampler) is torch_data.BatchSampler:
         sampler = sampler.sampler
@@ -49,16 +54,19 @@ def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Example
             "Cannot tell which examples this DataLoader covers: it has a sampler of its own, or batch_size=None. "
             "Pass `loader.dataset`, or `torch.utils.data.Subset(loader.dataset, indices)`."
         )
-    collate = None if loader.collate_fn is torch_data.default_collate else loader.collate_fn
-    return from_dataset(dataset, request, collate)
+    return dataset
 
 
-def from_dataset(dataset: Any, request: Request, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
+def require_positions(dataset: Any) -> None:
     if isinstance(dataset, torch_data.IterableDataset) or not hasattr(dataset, "__len__"):
         raise InputError(
             "The Dataset has no length or no positions, but the search draws examples by position. "
             "Give it `__len__` and `__getitem__`, or save the examples as .npy files, which may exceed memory."
         )
+
+
+def from_dataset(dataset: Any, request: Request, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
+    require_positions(dataset)
     if collate is None and (stored := _stored_tensors(dataset, request)):
         return stored
 

@@ -22,6 +22,11 @@ def existing_file(name: str | os.PathLike[str]) -> Path:
     return path
 
 
+def table_suffix(path: Path) -> str:
+    """In lower case, and without a closing `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 @contextmanager
 def parsing(path: Path, kind: str) -> Iterator[None]:
     """Libraries raise all sorts of errors for a damaged file; the user gets one."""

@@ -80,6 +80,11 @@ def choose_map(labels: Array, count: int) -> LabelMap:
     return named_map(sorted(keys, key=float) if are_numbers else sorted(names), count)
 
 
+def classes_seen(labels: Array) -> int:
+    """How many classes the labels show."""
+    return labels.shape[1] if _is_one_hot(labels) else len({_key(name) for name in _distinct(labels)[0]})
+
+
 def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Tensor:
     """`several` refuses a sample of one class."""
     if _is_one_hot(labels):

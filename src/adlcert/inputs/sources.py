@@ -16,7 +16,7 @@ from adlcert.errors import InputError
 from adlcert.inputs.array_files import Archive, read_array, read_npz, read_safetensors
 from adlcert.inputs.datasets import from_dataset, from_loader
 from adlcert.inputs.examples import Examples, Request, as_array, choose_fields, from_arrays, name_parts
-from adlcert.inputs.files import existing_file, listed
+from adlcert.inputs.files import existing_file, listed, table_suffix
 from adlcert.inputs.tables import from_frame, from_table_file
 
 _ARCHIVES = {".npz": read_npz, ".safetensors": read_safetensors}
@@ -31,11 +31,11 @@ def read_examples(data: Any, request: Request) -> Examples:
         return from_loader(data, request)
     if isinstance(data, Mapping):
         return _from_archive({str(key): partial(data.__getitem__, key) for key in data}, request, "the data")
-    if _is_table(data):
+    if is_table(data):
         return from_frame(data, request)
     if isinstance(data, Tensor | np.ndarray) or hasattr(data, "tocsr"):
         return _from_parts([data], request)
-    if isinstance(data, tuple | list) and _are_parts(data, request):
+    if isinstance(data, tuple | list) and are_parts(data, request):
         return _from_parts(data, request)
     if isinstance(data, Dataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
         return from_dataset(data, request)
@@ -60,7 +60,7 @@ def _from_path(name: str, request: Request) -> Examples:
 
         return from_folder(paths[0], request)
     path = existing_file(paths[0])
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = table_suffix(path)
     if suffix in _ARCHIVES:
         return _from_archive(_ARCHIVES[suffix](path), request, str(path))
     if suffix in _TABLES:
@@ -73,7 +73,7 @@ def _from_path(name: str, request: Request) -> Examples:
 
 def _from_parts(parts: Any, request: Request) -> Examples:
     parts = [read_array(existing_file(part)) if isinstance(part, str | os.PathLike) else part for part in parts]
-    if _is_table(parts[0]) and len(parts) == 1 + request.labelled:
+    if is_table(parts[0]) and len(parts) == 1 + request.labelled:
         table = from_frame(parts[0], replace(request, labelled=False), inputs_only=True)
         if not request.labelled:
             return table
@@ -103,11 +103,11 @@ def _from_archive(archive: Archive, request: Request, source: str) -> Examples:
     return from_arrays({key: archive[name]() for key, name in keys.items()}, labels)
 
 
-def _is_table(data: Any) -> bool:
+def is_table(data: Any) -> bool:
     return type(data).__module__.split(".")[0] in ("pandas", "pyarrow") and hasattr(data, "columns")
 
 
-def _are_parts(data: tuple[Any, ...] | list[Any], request: Request) -> bool:
+def are_parts(data: tuple[Any, ...] | list[Any], request: Request) -> bool:
     """True for (inputs, labels); False for a list of examples."""
     if isinstance(data, tuple):
         return bool(data) and not all(isinstance(item, tuple) for item in data)

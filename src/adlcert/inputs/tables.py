@@ -17,7 +17,8 @@ from adlcert.inputs.delimited import read_delimited, text_lines
 from adlcert.inputs.examples import ONLY, Array, Examples, Request, choose_fields, find_label, from_arrays
 from adlcert.inputs.files import listed, parsing
 
-_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
+INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
+Columns = list[tuple[Any, Any]]  # each column's name and cells
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,32 @@ class _Choice:
 
 def from_table_file(path: Path, suffix: str, request: Request) -> Examples:
     if suffix in (".parquet", ".pq"):
-        import pyarrow.parquet
+        return from_frame(parquet_table(path), request, source=str(path))
+    if suffix in (".jsonl", ".ndjson"):
+        return _from_columns(*json_columns(path), request, str(path))
+    return _from_delimited(path, request)
 
-        with parsing(path, "Parquet"):
-            return from_frame(pyarrow.parquet.read_table(path), request, source=str(path))
-    return _from_json_lines(path, request) if suffix in (".jsonl", ".ndjson") else _from_delimited(path, request)
+
+def parquet_table(path: Path) -> Any:
+    import pyarrow.parquet
+
+    with parsing(path, "Parquet"):
+        return pyarrow.parquet.read_table(path)
 
 
 def from_frame(frame: Any, request: Request, *, source: str = "the table", inputs_only: bool = False) -> Examples:
-    """A pandas DataFrame or an Arrow table."""
+    return _from_columns(*frame_columns(frame), request, source, inputs_only)
+
+
+def frame_columns(frame: Any) -> tuple[Columns, list[str]]:
+    """The columns of a pandas DataFrame or an Arrow table, and a name for each row's place."""
     if hasattr(frame, "iloc"):
         columns = [(name, column.to_numpy()) for name, column in frame.items()]
     else:
         index = (frame.schema.pandas_metadata or {}).get("index_columns", ())
         named = zip(frame.column_names, frame.columns, strict=True)
         columns = [(name, np.asarray(column)) for name, column in named if name not in index]
-    places = [f"row {number}" for number in range(1, len(frame) + 1)]
-    return _from_columns(columns, places, request, source, inputs_only)
+    return columns, [f"row {number}" for number in range(1, len(frame) + 1)]
 
 
 def _from_delimited(path: Path, request: Request) -> Examples:
@@ -75,13 +85,13 @@ def _from_delimited(path: Path, request: Request) -> Examples:
             raise InputError(f"{path}, line {line}: column {stray[0] + 1} has a value here but is empty above.")
         numbers.extend(reader.row([cells[column] for column in inputs], f"line {line}", input_names))
         if choice.label is not None:
-            labels.append(_label(cells[kept[choice.label]], f"{path}, line {line}, column {names[choice.label]}"))
+            labels.append(label_cell(cells[kept[choice.label]], f"{path}, line {line}, column {names[choice.label]}"))
     reader.finish()
     matrix = np.frombuffer(numbers, np.float32).reshape(-1, len(inputs))
     return choice.examples(matrix, None if choice.label is None else np.array(labels, str))
 
 
-def _from_json_lines(path: Path, request: Request) -> Examples:
+def json_columns(path: Path) -> tuple[Columns, list[str]]:
     records: list[Any] = []
     places: list[str] = []
     for number, line in enumerate(text_lines(path), 1):
@@ -96,7 +106,7 @@ def _from_json_lines(path: Path, request: Request) -> Examples:
                 raise InputError(f"{path}, line {number} has {extra}, which {places[0]} lacks. Give all the same keys.")
             places.append(f"line {number}")
     columns = [(name, np.fromiter((record.get(name) for record in records), object)) for name in chain(*records[:1])]
-    return _from_columns(columns, places, request, str(path))
+    return columns, places
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -106,7 +116,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_columns(
-    columns: list[tuple[Any, Array]], places: list[str], request: Request, source: str, inputs_only: bool = False
+    columns: Columns, places: list[str], request: Request, source: str, inputs_only: bool = False
 ) -> Examples:
     if not places:
         raise InputError(f"There are no rows in {source}.")
@@ -117,7 +127,9 @@ def _from_columns(
         column, name = values[choice.label], names[choice.label]
         cells = zip(column, places, strict=True)
         labels = (
-            column if _is_numeric(column) else [_label(cell, f"{source}, {at}, column {name}") for cell, at in cells]
+            column
+            if _is_numeric(column)
+            else [label_cell(cell, f"{source}, {at}, column {name}") for cell, at in cells]
         )
     reader = NumberReader(source)
     if any(isinstance(values[index][0], list | np.ndarray) for index in choice.inputs):  # each cell holds a whole input
@@ -132,7 +144,7 @@ def _from_columns(
 def _numbers(column: Array, name: str, places: list[str], reader: NumberReader) -> Array:
     if not _is_numeric(column):
         cells = zip(column, places, strict=True)
-        column = np.array([reader.cell(_text(cell), f"{place}, column {name}") for cell, place in cells])
+        column = np.array([reader.cell(cell_text(cell), f"{place}, column {name}") for cell, place in cells])
     with np.errstate(over="ignore"):
         return column.astype(np.float32)
 
@@ -141,16 +153,16 @@ def _is_numeric(column: Array) -> bool:
     return column.dtype.kind in "biuf" and bool(np.isfinite(column).all())
 
 
-def _label(cell: Any, place: str) -> Any:
+def label_cell(cell: Any, place: str) -> Any:
     if isinstance(cell, list | np.ndarray):
         return cell  # one-hot
-    if not (text := _text(cell).strip()):
+    if not (text := cell_text(cell).strip()):
         raise InputError(f"{place}: the label is empty. Label the example, or delete a row that is not one.")
     number = number_text(text)
     return number.replace(",", ".") if number and not text.isalpha() else text
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     return "" if cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT")) else str(cell)
 
 
@@ -159,7 +171,7 @@ def _choose(
 ) -> _Choice:
     features = request.features if has_header else None
     needed = (*(features or ()), request.label)
-    ignored = [name for name in names if _INDEX.fullmatch(name) and name not in needed]
+    ignored = [name for name in names if INDEX.fullmatch(name) and name not in needed]
     if "" in names[1:]:
         raise InputError(f"Column {names.index('', 1) + 1} of {source} has no name. Name it, or delete it.")
     if len(set(names)) < len(names):

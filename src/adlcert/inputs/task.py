@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from adlcert.certificate.network import Inputs, Network
+from adlcert.certificate.network import Inputs, Network, raw_output
 from adlcert.errors import InputError
 from adlcert.inputs import labels
 from adlcert.inputs.architecture import Architecture, lazy_tensors
@@ -17,7 +17,8 @@ from adlcert.inputs.checkpoint import materialise
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.examples import ONLY, SAME_SIZE, Examples, Request
 from adlcert.inputs.files import listed
-from adlcert.inputs.layout import Layouts, arrange, choose_layouts, made_up
+from adlcert.inputs.hub.classifiers import HubClassifier, TextClassifier
+from adlcert.inputs.layout import Layouts, arrange, choose_layouts, made_up, plain_layout
 from adlcert.inputs.preprocess import preprocessed
 from adlcert.inputs.probe import Probe, Response, shape_lazy_layers
 from adlcert.inputs.sample import BATCH, Sample
@@ -41,6 +42,8 @@ def read_task(
     names = options.classes.split(",") if isinstance(options.classes, str) else options.classes
     if names is None:
         names = architecture.classes or examples.folders
+    if isinstance(module, HubClassifier) and not module.origin.labels_given:
+        _require_likely_head(module.origin.name, response.classes, examples, names)
     if names is None and examples.labels is not None:
         label_map = labels.choose_map(examples.labels, response.classes)
     else:
@@ -89,6 +92,16 @@ def read_network(architecture: Architecture, shapes_from: Any = None) -> Network
     return Network(architecture.module)
 
 
+def _require_likely_head(name: str, outputs: int, examples: Examples, names: Sequence[Any] | None) -> None:
+    """The sample may not choose the number of outputs, so a head made for another task is refused, not replaced."""
+    found = len(names) if names else outputs if examples.labels is None else labels.classes_seen(examples.labels)
+    if found > outputs or 1 < found < outputs / 2:
+        raise InputError(
+            f"{name} has {outputs:,} outputs, and the data has {found:,} classes. State how many classes can occur: "
+            f"--model-arguments '{{\"num_labels\": {found}}}'."
+        )
+
+
 def _request(module: nn.Module, options: DataOptions, labelled: bool) -> Request:
     parameters = inspect.signature(module.forward).parameters.values()
     named = [item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
@@ -106,15 +119,21 @@ def _read_inputs(
     """The sample has no labels yet."""
     scale = not getattr(module, "takes_raw_bytes", False)
     assumptions: tuple[str, ...] = ()
+    if isinstance(module, HubClassifier):
+        assumptions = (f"The published model, {module.origin.description}, was made without these examples.",)
+        if options.preprocess is None:
+            return _read_prepared(module, data, request, assumptions)
+        if isinstance(module, TextClassifier):
+            raise InputError(f"{module.origin.name} has its own tokenizer, so it takes no --preprocess.")
     with random_states_kept(), torch.inference_mode(False):
-        examples = read_examples(data, request)
-        if examples.count == 0:
-            raise InputError("The data has no rows.")
+        examples = _not_empty(read_examples(data, request))
         if (function := options.preprocess) is not None:
             name = function.rpartition(":")[2] if isinstance(function, str) else _name_of(function)
             function = named_object(function) if isinstance(function, str) else function
             examples, scale = preprocessed(examples, function, scale=scale), False
-            assumptions = (f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.",)
+            assumptions += (
+                f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.",
+            )
         probe = Probe(module)
         examples, layouts, response = _fit(probe, examples, scale)
         if lazy_tensors(module):
@@ -122,9 +141,33 @@ def _read_inputs(
                 shape_lazy_layers(module, arrange(layouts, made_up(examples)))
         take = _taker(examples, layouts)
         _check_values(take, examples.count, probe)
+    return examples, _sample(examples, layouts, take, assumptions), response
+
+
+def _read_prepared(
+    module: HubClassifier, data: Any, request: Request, assumptions: tuple[str, ...]
+) -> tuple[Examples, Sample, Response]:
+    """A published model's own preprocessing leaves no layout to find."""
+    with random_states_kept(), torch.no_grad():
+        examples = _not_empty(module.preparation.read(data, request))
+        layouts = {key: plain_layout(array, scale=False) for key, array in examples.fetch(np.array([0])).items()}
+        take = _taker(examples, layouts)
+        with users_code(f"Running {module.origin.description}"):
+            output = raw_output(module, take(torch.tensor([0])))
+    return examples, _sample(examples, layouts, take, assumptions), Response(output, max(2, output.shape[1]), False)
+
+
+def _not_empty(examples: Examples) -> Examples:
+    if examples.count == 0:
+        raise InputError("The data has no rows.")
+    return examples
+
+
+def _sample(
+    examples: Examples, layouts: Layouts, take: Callable[[Tensor], Inputs], assumptions: tuple[str, ...]
+) -> Sample:
     decisions = (*examples.decisions, *(layout.words(key) for key, layout in layouts.items()))
-    unlabeled = torch.zeros(examples.count, dtype=torch.int64)
-    return examples, Sample(take, unlabeled, (), decisions, assumptions, examples.features), response
+    return Sample(take, torch.zeros(examples.count, dtype=torch.int64), (), decisions, assumptions, examples.features)
 
 
 def _fit(probe: Probe, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
