@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
 from adlcert.certificate.mistakes import TOLERANCE
 from adlcert.certificate.network import Network, full_precision, on_device, raw_output
@@ -22,14 +22,19 @@ ALONE = 8  # examples that are also run one at a time
 def impure(network: Network, sample: Sample) -> Iterator[str]:
     """An example must get the same scores in a full batch, again, in another order and alone."""
     few = probe(sample, BATCH)
-    everyone = torch.arange(len(few))
-    some = everyone.flip(0)[:: max(1, len(few) // ALONE)][:ALONE]
+    batch, _ = next(few.batches())
+    some = torch.arange(len(few)).flip(0)[:: max(1, len(few) // ALONE)][:ALONE]
+
+    def scores(rows: Tensor) -> Tensor:
+        return network.scores(tree_map(lambda values: values[rows], batch))
+
     before = {name: tensor.clone() for name, tensor in tensors(network.module).items()}
     with full_precision():
-        in_batch = network.scores(few.take(everyone))[some]
-        inputs = few.take(some)
-        first, second = network.scores(inputs), network.scores(inputs)
-        alone = torch.cat([network.scores(few.take(row)) for row in some.split(1)])
+        in_batch, first, second = network.scores(batch)[some], scores(some), scores(some)
+        try:
+            alone = torch.cat([scores(row) for row in some.split(1)])
+        except (IndexError, RuntimeError, ValueError):  # some layers need two examples, so give each its own twin
+            alone = torch.cat([scores(row.repeat(2))[:1] for row in some.split(1)])
     after = tensors(network.module)
     if changed := [name for name in before if name not in after or _differ(before[name], after[name], 0)]:
         yield f"The model changes its own tensor {changed[0]} while it predicts, even in eval mode. Stop that update."

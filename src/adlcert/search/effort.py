@@ -5,6 +5,7 @@ from typing import Literal
 
 Effort = Literal["quick", "normal", "thorough"]
 STEPS = {"quick": 8_000, "normal": 36_000, "thorough": 120_000}
+BOLDNESS = (1, 0.3, 0.7)
 FULL_SAMPLE = 60_000  # smaller samples get fewer steps
 FULL_FLOPS = {"cpu": 2e6, "cuda": 1e8}  # and so do networks that take more than this for one example
 
@@ -15,14 +16,20 @@ class Budget:
     trial: int  # steps for each plan that competes
     shaping: int
     coding: int
+    boldness: tuple[float, ...]  # one attempt for each; it scales the rate of learning and the price of information
 
     def steps(self, plans: int) -> int:
-        return self.trial * plans * (plans > 1) + self.shaping + self.coding
+        return len(self.boldness) * (self.trial * plans * (plans > 1) + self.shaping + self.coding)
 
 
 def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
-    steps = STEPS[effort] * min(1, max(0.1, (examples / FULL_SAMPLE) ** 0.4))
-    steps = max(STEPS[effort] / 40, steps * min(1, (FULL_FLOPS[device] / flops) ** 0.75))
-    batch = (256 if flops < 1e5 else 64) * (2 if effort == "thorough" else 1)
+    for_size = min(1, max(0.1, (examples / FULL_SAMPLE) ** 0.5))
+    for_cost = min(1, (FULL_FLOPS[device] / flops) ** 0.75)
+    steps = STEPS[effort] * max(1 / 40, for_size * for_cost)
+    batch = 256 if flops < 1e5 or device == "cuda" else 64
+    # On a small sample luck matters, and a bold fit can give up all its information; steps are to spare there.
+    attempts = 1 if effort == "quick" or for_cost < 1 else int(1 / for_size)
     trial = min(max(0.06 * steps, 400), 0.15 * steps)
-    return Budget(min(batch, max(32, examples)), round(trial), round(0.6 * steps), round(0.3 * steps))
+    return Budget(
+        min(batch, max(32, examples)), round(trial), round(0.6 * steps), round(0.3 * steps), BOLDNESS[:attempts]
+    )

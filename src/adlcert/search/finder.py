@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -15,6 +16,7 @@ from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound
 from adlcert.search import frozen
 from adlcert.search.effort import Budget, Effort, budget
+from adlcert.search.holding import held_if_slow
 from adlcert.search.journal import Journal
 from adlcert.search.phases import Coding, Phase, Shaping, pruned
 from adlcert.search.plans import Plan, Planner
@@ -40,59 +42,57 @@ def budget_for(task: Task, effort: Effort, examples: int) -> Budget:
     return budget(effort, examples, flops_per_example(task.build(task.reference)[1], task.sample), task.device.type)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Search:
     effort: Effort
     journal: Journal
     progress: Progress
+    _spent: int = 0
+    _total: int = 0  # steps, in the present contest
 
     def best_message(self, task: Task, all_contests: list[list[Plan]]) -> Bits:
         """All messages belong to one code, so choosing among them is already paid for."""
         scored = []
         for number, plans in enumerate(all_contests):
-            view = self._on_features(task, plans, f"{number} features")
-            message = self._message(view, plans, str(number))
-            scored.append((_score(view, message), message))
+            view = self._quickest_view(task, plans, f"{number} features")
+            allowed = budget_for(view, self.effort, len(view.sample))
+            self._spent, self._total = 0, allowed.steps(len(plans))
+            for attempt, boldness in enumerate(allowed.boldness):
+                varied = replace(view, boldness=boldness, seed=view.seed + 1000 * attempt)
+                message = self._message(varied, plans, allowed, f"{number}.{attempt}")
+                scored.append((_score(view, message), message))
             if number == 0:
-                scored.append((_score(view, UNCHANGED, to_beat=scored[0][0]), UNCHANGED))
+                scored.append((_score(view, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
         return task.processes.gather(min(scored)[1] if scored else UNCHANGED)[0]
 
-    def _on_features(self, task: Task, plans: list[Plan], key: str) -> Task:
+    def _quickest_view(self, task: Task, plans: list[Plan], key: str) -> Task:
         cut = frozen.cut(task, plans)
         if cut is None:
-            return task
+            return replace(task, sample=held_if_slow(task.sample))
         saved = self.journal.once(key, lambda: {"features": cut.features(task, self.progress)})
         return cut.task_on(task, saved["features"])
 
-    def _message(self, task: Task, plans: list[Plan], key: str) -> Bits:
-        allowed = budget_for(task, self.effort, len(task.sample))
-        trials = plans if len(plans) > 1 else []
-        total, spent = allowed.steps(len(plans)), 0
-
-        def run(name: str, steps: int, begin: Callable[[], Phase]) -> dict[str, Any]:
-            nonlocal spent
-
-            def advanced(phase: Phase) -> None:
-                self.progress("Searching", (spent + phase.progress["step"]) / total, phase.estimate())
-
-            result = self.journal.finish(f"{key} {name}", begin, advanced)
-            spent += steps
-            return result
-
+    def _message(self, task: Task, plans: list[Plan], allowed: Budget, key: str) -> Bits:
         def shaped(name: str, plan: Plan, steps: int) -> tuple[dict[str, Any], Plan]:
-            result = run(name, steps, lambda: Shaping(task, plan, steps, allowed.batch))
+            result = self._run(f"{key} {name}", steps, partial(Shaping, task, plan, steps, allowed.batch))
             return result, replace(plan, parts=rounded_parts(plan, result["header"]), posterior=result["posterior"])
 
-        raced = (shaped(plan.name, plan, allowed.trial) for plan in trials)
-        _, winner = min(raced, key=lambda outcome: outcome[0]["estimate"], default=(None, plans[0]))
+        raced = (shaped(plan.name, plan, allowed.trial) for plan in plans if len(plans) > 1)
+        _, winner = min(raced, key=lambda outcome: outcome[0]["rank"], default=(None, plans[0]))
         result, winner = shaped("shaping", winner, allowed.shaping)
-        final, path = pruned(winner, result["bits"], task), []
+        final, path = pruned(winner, result["idle"], task), []
         if any(part.spread for part in final.parts.values()):
-            coded = run(
-                "coding", allowed.coding, lambda: Coding(task, final, allowed.coding, allowed.batch, result["price"])
-            )
-            path = coded["path"]
+            coding = partial(Coding, task, final, allowed.coding, allowed.batch, result["price"])
+            path = self._run(f"{key} coding", allowed.coding, coding)["path"]
         return write(Description(final.parts, tuple(path)), task.reference)
+
+    def _run(self, key: str, steps: int, begin: Callable[[], Phase]) -> dict[str, Any]:
+        def advanced(phase: Phase) -> None:
+            self.progress("Searching", (self._spent + phase.progress["step"]) / self._total, phase.estimate())
+
+        result = self.journal.finish(key, begin, advanced)
+        self._spent += steps
+        return result
 
 
 def _score(task: Task, message: Bits, to_beat: float = 2) -> float:

@@ -1,6 +1,7 @@
 """A diagonal Gaussian over the coded values, fitted to the loss plus the price of its information."""
 
 import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,6 @@ from adlcert.search.prior import Prior
 from adlcert.search.task import Task
 
 POWER = 0.25  # the loss is (1 − p^POWER) / POWER: nearly the cross-entropy, but bounded
-FIRST_LOG_DEVIATION = -0.7
 HEADER_EVERY = 8  # steps
 NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
 UNSEEN = 1.0  # the hardness of an example that has not been drawn yet
@@ -41,7 +41,7 @@ class Fit:
         streamline(module, self._network, self._inputs)
         self.prior = Prior(module, plan, reference, device)
 
-        self.posterior = torch.full((2, self.prior.size), FIRST_LOG_DEVIATION, device=device)
+        self.posterior = torch.zeros(2, self.prior.size, device=device)
         self.mean, self.log_deviation = self.posterior
         if plan.posterior:
             self.posterior.copy_(torch.cat([plan.posterior[slot.name] for slot in self.prior.spread], 1))
@@ -57,7 +57,7 @@ class Fit:
         self._pool = torch.randn(self.prior.size + NOISE_WINDOWS, generator=self._generator).to(device)
         self._noise = torch.empty_like(self.mean)
         targets = [task.sample.labels] if task.imitated is None else [task.sample.labels, task.imitated]
-        self._targets = torch.stack(targets, 1)[self._mine].to(device)
+        self._targets = torch.stack(targets, 1)[self._mine]
         self._shares = torch.tensor([1.0] if task.imitated is None else [1 - IMITATION, IMITATION], device=device)
         self._hardness = torch.full((len(self._mine),), UNSEEN)
         self._averages = torch.zeros(4)  # of the loss, the error and the disagreement; then their weight
@@ -72,28 +72,30 @@ class Fit:
 
     def run(self, steps: int, pace: Pace) -> None:
         rows, weights = self._draw(steps)
-        offsets = torch.randint(NOISE_WINDOWS, (steps,), generator=self._generator).tolist()
-        device = self.task.device
-        targets, positions = self._targets[rows.to(device)], self._mine[rows]
-        scaled = (weights * (len(self.task.sample) / self._batch)).to(device)
         outcomes = self._outcome.new_empty(steps, *self._outcome.shape)
         self._price.fill_(pace.price)
         self._rate.fill_(pace.rate)
         self._header_rate.fill_(pace.header_rate)
-        for step, offset in enumerate(offsets):
-            fetched = self.task.sample.take(positions[step])
-            for kept, new in zip(tree_leaves(self._inputs), tree_leaves(fetched), strict=True):
-                kept.copy_(new, non_blocking=True)
-            self._drawn.copy_(targets[step])
-            self._weights.copy_(scaled[step])
-            self._noise.copy_(self._pool[offset : offset + len(self._noise)])
+        for step in self._load(rows, weights):
             self._differentiate()
             self.task.processes.average(self._gradient)
             self._descend()
             outcomes[step] = self._outcome
             if self._learns_header and (step + 1) % HEADER_EVERY == 0:
                 self._reshape() if self.task.processes.count == 1 else self._header_step()
-        self._learn_from(rows, weights, targets.cpu(), outcomes.cpu())
+        self._learn_from(rows, weights, self._targets[rows], outcomes.cpu())
+
+    def loss_without(self, names: Collection[str], steps: int = 8) -> float:
+        """The summed loss if these tensors had no spread. Until the fit runs on, each call uses the same draws."""
+        before, kept = self._generator.get_state(), torch.ones_like(self.mean)
+        for slot in self.prior.spread:
+            kept[slot.span] = slot.name not in names
+        total = torch.zeros((), device=self.task.device)
+        for _ in self._load(*self._draw(steps)):
+            self.prior.install((self.mean + self._noise * self.log_deviation.exp()) * kept)
+            total += self._losses()[0].nan_to_num(1 / POWER) @ self._weights / steps
+        self._generator.set_state(before)
+        return float(self.task.processes.average(total))
 
     def fix(self, coordinates: Tensor, values: Tensor) -> None:
         self.mean[coordinates], self.free[coordinates] = values, 0
@@ -140,6 +142,25 @@ class Fit:
         rows = torch.searchsorted(ends, points).clamp_max(len(ends) - 1)
         return rows, (chances.mean() / chances[rows]).float()
 
+    def _load(self, rows: Tensor, weights: Tensor) -> Iterator[int]:
+        """Put each step's batch and noise into the fixed tensors that a captured graph reads."""
+        offsets = torch.randint(NOISE_WINDOWS, (len(rows),), generator=self._generator).tolist()
+        targets, positions = self._targets[rows].to(self.task.device), self._mine[rows]
+        scaled = (weights * (len(self.task.sample) / self._batch)).to(self.task.device)
+        for step, offset in enumerate(offsets):
+            fetched = self.task.sample.take(positions[step])
+            for kept, new in zip(tree_leaves(self._inputs), tree_leaves(fetched), strict=True):
+                kept.copy_(new, non_blocking=True)
+            self._drawn.copy_(targets[step])
+            self._weights.copy_(scaled[step])
+            self._noise.copy_(self._pool[offset : offset + len(self._noise)])
+            yield step
+
+    def _losses(self) -> tuple[Tensor, Tensor, Tensor]:
+        scores = self._network.scores(self._inputs)
+        log_chances = scores.log_softmax(1).gather(1, self._drawn)
+        return (POWER * log_chances).expm1() @ self._shares / -POWER, log_chances, scores
+
     def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
         loss, log_chance, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
         pull = ((POWER * log_chance).exp() + 0.05) * -log_chance.expm1()
@@ -158,9 +179,7 @@ class Fit:
         values = self.mean + shift
         self.prior.install(values)
         with torch.enable_grad():
-            scores = self._network.scores(self._inputs)
-            log_chances = scores.log_softmax(1).gather(1, self._drawn)
-            losses = (POWER * log_chances).expm1() @ self._shares / -POWER
+            losses, log_chances, scores = self._losses()
             moving = [slot.tensor for slot in self.prior.moving]
             gradients = list(torch.autograd.grad(losses @ self._weights, moving, materialize_grads=True))
         torch.stack([losses, log_chances.amin(1), scores.argmax(1).float()], out=self._outcome)

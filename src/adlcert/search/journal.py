@@ -12,6 +12,7 @@ from adlcert.search.phases import Phase
 from adlcert.search.processes import Processes
 
 SECONDS_BETWEEN_SAVES = 10
+SAVING_SHARE = 0.05  # of the time, at most: a large network's journal is slow to write
 
 
 class Journal:
@@ -59,5 +60,4 @@ class Journal:
             written = io.BytesIO()
             torch.save(self._entries, written)
             self._save(written.getvalue())
-            # A large network's journal is slow to write; keep that to a twentieth of the time.
-            self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - started))
+            self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / SAVING_SHARE)

@@ -9,7 +9,7 @@ import torch
 
 from adlcert.certificate.message import MOST_STAGES, STAGE_BITS, Anchor, Description, Part, write, write_part
 from adlcert.search.estimate import IMITATION, estimated_bound, price_of_a_nat
-from adlcert.search.fit import HEADER_EVERY, Fit, Pace
+from adlcert.search.fit import HEADER_EVERY, POWER, Fit, Pace
 from adlcert.search.plans import Plan
 from adlcert.search.prior import rounded_parts
 from adlcert.search.task import Task
@@ -19,7 +19,8 @@ RATE, HEADER_RATE, REFIT_RATE = 0.06, 0.15, 0.015
 # The fraction of the phase after which each column of the header is rounded; the others then make up for it.
 ROUNDING = (0.88, 0.8, 0.8, 0.75, 0.7, 0.8, 0.85)
 MOST_ROUNDS = 250
-REHEAT, RAMP = 1, 0.25
+RAMP = 0.15  # the fraction of the shaping over which the price rises to its own level
+SPARE_STAGES = 1  # the end of a path has no future to choose among, so it carries less
 
 
 class Phase(ABC):
@@ -48,15 +49,20 @@ class Phase(ABC):
 class Shaping(Phase):
     """Fit the Gaussian and the header together."""
 
+    def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
+        super().__init__(task, plan, steps, batch)
+        if not plan.posterior:
+            self._add_first_noise()
+
     def advance(self) -> None:
         done, prior = self.progress["step"] / self.steps, self.fit.prior
         due = torch.tensor([done >= at for at in ROUNDING], device=prior.header.device) & prior.learned
         if due.any():
             prior.header[due], prior.learned[due] = prior.header[due].round(), False
             prior.refresh()
-        slowing = min(1, max(0.02, (1 - done) / 0.75))
+        slowing = min(self.fit.task.boldness, max(0.02, (1 - done) / 0.75))
         # Information is cheap at first, or the fit would give it all up before finding a use for it.
-        easing = min(1, (REHEAT if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
+        easing = min(1, (0.2 if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
         steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
         self.fit.run(steps, Pace(easing * self.price(), RATE * slowing, HEADER_RATE * slowing))
         self.progress["step"] += steps
@@ -66,7 +72,7 @@ class Shaping(Phase):
         loss, error, _ = self.fit.recent()
         task = self.fit.task
         price = price_of_a_nat(error, loss, self.bits() + task.extra_bits, len(task.sample))
-        return price if task.imitated is None else price * (1 - IMITATION)
+        return price * task.boldness**0.5 * (1 if task.imitated is None else 1 - IMITATION)
 
     def bits(self) -> float:
         parts = rounded_parts(self.plan, self.fit.prior.header)
@@ -76,20 +82,47 @@ class Shaping(Phase):
         slots = self.fit.prior.spread
         return {
             "estimate": self.estimate(),
+            # A fit that has given up is cheap, but no amount of further fitting revives it.
+            "rank": [self.fit.recent()[1] > 0.9 * self.fit.task.sample.guessing_error, self.estimate(), self.bits()],
             "price": self.price(),
             "header": self.fit.prior.header.cpu(),
             "posterior": {slot.name: self.fit.posterior[:, slot.span].cpu() for slot in slots},
-            "bits": {slot.name: self.fit.bits(slot.span) for slot in slots},
+            "idle": self._idle_spreads(),
         }
 
+    def _add_first_noise(self) -> None:
+        """As much as the first guess can bear: a network that noise has wrecked gives no useful gradient."""
 
-def pruned(plan: Plan, bits: dict[str, float], task: Task) -> Plan:
-    """Without the spreads that carry fewer bits than their header takes, and the parts that then say nothing."""
+        def loss_at(log_deviation: float) -> float:
+            self.fit.log_deviation.fill_(log_deviation)
+            return self.fit.loss_without([], steps=2)
+
+        sample = self.fit.task.sample
+        of_guessing = len(sample) * (1 - len(sample.classes) ** -POWER) / POWER
+        bearable = loss_at(-10) + of_guessing / 2
+        for log_deviation in (-0.7, -1.4, -2.1, -2.8, -3.5):
+            if loss_at(log_deviation) < bearable:
+                break
+
+    def _idle_spreads(self) -> list[str]:
+        """Those that lower the loss by less than their header and their information cost."""
+        idle: list[str] = []
+        loss, parts = self.fit.loss_without(idle), rounded_parts(self.plan, self.fit.prior.header)
+        for slot in self.fit.prior.spread:
+            part, shape, bits = parts[slot.name], tuple(slot.tensor.shape), self.fit.bits(slot.span)
+            header = len(write_part(part, shape)) - len(write_part(replace(part, spread=None), shape))
+            if bits < header:
+                without = self.fit.loss_without([*idle, slot.name])
+                if without - loss < (bits + header) * math.log(2) * self.price():
+                    idle, loss = [*idle, slot.name], without
+        return idle
+
+
+def pruned(plan: Plan, idle: list[str], task: Task) -> Plan:
+    """Without the idle spreads, and without the parts that then say nothing."""
     parts = {}
     for name, part in plan.parts.items():
-        shape, bare = tuple(task.reference[name].shape), replace(part, spread=None)
-        if part.spread and bits[name] < len(write_part(part, shape)) - len(write_part(bare, shape)):
-            part = bare
+        part = replace(part, spread=None) if name in idle else part
         if part != Part(Anchor.REFERENCE if task.reference[name].any() else Anchor.ZERO):
             parts[name] = part
     return replace(plan, parts=parts, settled=True)
@@ -101,7 +134,7 @@ class Coding(Phase):
     def __init__(self, task: Task, plan: Plan, steps: int, batch: int, price: float) -> None:
         super().__init__(task, plan, steps, batch)
         # Beyond a few bits for each example no bound is left to gain.
-        stages = max(1, min(round(self.fit.bits() / STAGE_BITS), MOST_STAGES, len(task.sample)))
+        stages = max(1, min(round(self.fit.bits() / STAGE_BITS) + SPARE_STAGES, MOST_STAGES, len(task.sample)))
         self._trellis = Trellis(self.fit.prior.size, stages, task.device)
         self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, steps // 16))), 2)
         self._bits = len(write(Description(plan.parts, (0,) * stages), task.reference))

@@ -30,7 +30,7 @@ class Planner:
         self._architecture, self._reference, self._structure = architecture, reference, structure
         self._held = tensors(architecture.module)
         self._usual = builtin_reference(architecture.module)
-        self._trained = _fold_statistics(architecture.module, weights or reference, reference)
+        self._trained = fold_statistics(architecture.module, weights or reference, reference)
         self._changed = [name for name in describable(reference) if not self._trained[name].equal(reference[name])]
         self._is_trained = bool(self._changed)
 
@@ -162,7 +162,7 @@ def _listed(tensor: Tensor) -> Part:
     return Part(Anchor.LISTED, 2 * floor, None, tuple(entries.long().tolist()))
 
 
-def _fold_statistics(module: nn.Module, trained: State, reference: State) -> State:
+def fold_statistics(module: nn.Module, trained: State, reference: State) -> State:
     """The same function with the reference's BatchNorm statistics, which then need no description."""
     state = dict(trained)
     for name in trained:

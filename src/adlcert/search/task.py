@@ -24,6 +24,7 @@ class Task:
     delta: Fraction = Fraction(1, 20)  # the share of δ that is left for the sample
     extra_bits: int = 0
     seed: int = 0
+    boldness: float = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     processes: Processes = field(default_factory=Processes)
     # When the sample holds a frozen body's features, this gives the part of a module that reads them.

@@ -12,6 +12,7 @@ from adlcert.search import frozen
 from adlcert.search.effort import Effort
 from adlcert.search.finder import budget_for
 from adlcert.search.fit import Fit, Pace
+from adlcert.search.holding import fits_in_memory, held_if_slow
 from adlcert.search.plans import Plan
 from adlcert.search.processes import Processes
 from adlcert.search.task import Task
@@ -30,6 +31,8 @@ def expected_seconds(task: Task, contests: list[list[Plan]], effort: Effort) -> 
     for plans in contests:
         cut = frozen.cut(task, plans)
         view = cut.task_on(few, cut.features(few, lambda *_: None)) if cut else few
+        if not cut and fits_in_memory(task.sample):
+            view = replace(few, sample=held_if_slow(few.sample))
         allowed = budget_for(view, effort, len(task.sample))
         fit = Fit(view, plans[-1], allowed.batch, memory=1)
         total += (1 + CODEWORD_SHARE) * allowed.steps(len(plans)) * _seconds(partial(fit.run, 2, Pace(1, 0))) / 2

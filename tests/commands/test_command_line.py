@@ -1,0 +1,179 @@
+import argparse
+import json
+import socket
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from adlcert.cli import main
+from adlcert.inputs.code import named_object
+from tests.common import blobs, digits, mlp, trained, trained_mlp
+
+KEYS = {"bound", "delta", "examples", "mistakes", "bits", "covers"}
+SHARED = "--model nets.py:mlp --reference builtin --data train.npz"
+CERTIFY = f"certify {SHARED} --weights weights.safetensors --effort quick"
+NETS = """
+from torch import nn
+
+def mlp():
+    print("building")
+    return nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 3))
+
+class ResNet(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(1, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), nn.ReLU())
+        self.block = nn.Sequential(nn.Conv2d(4, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4))
+        self.head = nn.Linear(64, 3)
+
+    def forward(self, x):
+        x = self.stem(x)
+        return self.head(nn.functional.avg_pool2d((x + self.block(x)).relu(), 2).flatten(1))
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    (tmp_path / "nets.py").write_text(NETS)
+    np.savez(tmp_path / "train.npz", **dict(zip("xy", blobs(), strict=True)))
+    save_file(trained_mlp().state_dict(), tmp_path / "weights.safetensors")
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["adlcert", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    with chdir(tmp_path):
+        yield command
+
+
+def test_certify_verify_and_export(run):
+    status, out, _ = run(f"{CERTIFY} --out c.json --json")
+    made, file = json.loads(out), json.loads(Path("c.json").read_text())
+    assert status == 0
+    assert file.keys() >= KEYS | {"format", "message", "assumptions", "fingerprints"}
+    status, out, _ = run(f"verify c.json {SHARED} --json")
+    assert status == 0
+    assert all(json.loads(out)[key] == made[key] == file[key] for key in KEYS)
+
+    assert run("export c.json --model nets.py:mlp --reference builtin --out decoded.safetensors")[0] == 0
+    (model := mlp()).load_state_dict(load_file("decoded.safetensors"))
+    inputs, labels = blobs()
+    assert made["mistakes"] - 2 <= (model(inputs).argmax(1) != labels).sum() <= made["mistakes"]
+    assert run("export c.json --model nets.py:mlp --out other.safetensors")[0] == 2
+
+    Path("c.json").write_text(json.dumps(file | {"bound": 0.01}))
+    status, out, _ = run(f"verify c.json {SHARED}")
+    assert (status, out.split()[0]) == (1, "Rejected.")
+    assert json.loads(run(f"verify c.json {SHARED} --json")[1])["verified"] is False
+
+
+def test_the_output_says_what_a_newcomer_needs(run):
+    words = " ".join(run(f"{CERTIFY} --out c.json")[1].split())
+    for phrase in (
+        "With 95% confidence, the decoded",
+        "commonest class",
+        "Training error, original",
+        "bits",
+        "Assumed",
+    ):
+        assert phrase in words
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"),
+    [
+        ("train.npz", "is an input"),
+        ("./nets.py", "is an input"),
+        ("link", "is an input"),
+        ("no/c.json", "Cannot write"),
+        (".", "not a regular"),
+    ],
+)
+def test_a_bad_destination_is_found_before_the_search(run, monkeypatch, out, cause):
+    monkeypatch.delattr("adlcert.search.finder.Search.best_message")
+    Path("link").symlink_to("weights.safetensors")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, printed, error = run(f"{CERTIFY} --out {out}")
+    assert (status, printed) == (2, "")
+    assert cause in error
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "line", [CERTIFY, f"verify absent.json {SHARED}", f"verify nets.py {SHARED}", f"{CERTIFY} --out c --delta 2"]
+)
+def test_bad_input_is_status_two_with_a_message(run, line):
+    status, _, error = run(line)
+    assert status == 2
+    assert error.startswith("Error:")
+
+
+def test_check_shows_the_plan_or_the_obstacles(run):
+    status, out, _ = run(CERTIFY.replace("certify", "check") + " --json")
+    found = json.loads(out)
+    assert (status, found["examples"], found["shapes"], found["obstacles"]) == (0, 400, {"input": [6]}, [])
+    assert found["described"].keys() == mlp().state_dict().keys()
+    assert found["seconds"] > 0
+    status, out, _ = run("check --model nets.py:mlp --reference weights.safetensors --data train.npz --test train.npz")
+    assert status == 2
+    assert "already fits" in out
+    assert "also in the training data" in out
+
+
+def test_a_compiled_lightning_resnet_goes_from_an_image_folder_to_a_verified_certificate(run):
+    images, labels = (part[digits()[1] < 3] for part in digits())
+    for number, (image, label) in enumerate(zip(images.mul(255).byte(), labels, strict=True)):
+        (folder := Path("images", "abc"[label])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[0].numpy()).save(folder / f"{number}.png")
+    Path("images/.DS_Store").touch()
+    torch.manual_seed(0)
+    model = trained(named_object("nets.py:ResNet")(), images, labels)
+    state = {f"model.{name}": tensor for name, tensor in torch.compile(model).state_dict().items()}
+    torch.save({"state_dict": state, "hyper_parameters": argparse.Namespace(rate=0.03), "epoch": 3}, "last.ckpt")
+    assert run("certify --model nets.py:ResNet --weights last.ckpt --data images --effort quick --out c.json")[0] == 0
+    status, out, _ = run("verify c.json --model nets.py:ResNet --data images --json")
+    assert status == 0
+    assert json.loads(out)["bound"] < 0.45
+
+
+def test_two_processes_count_as_one_does(run, monkeypatch):
+    def torchrun(line):
+        with socket.socket() as spare:
+            spare.bind(("127.0.0.1", 0))
+            port = spare.getsockname()[1]
+        launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m adlcert"
+        return json.loads(
+            subprocess.check_output([sys.executable, *launch.split(), *line.split(), "--json"], timeout=240)
+        )
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    made = torchrun(f"{CERTIFY} --out c.json")
+    assert made["examples"] == 400
+    assert made["bound"] < 0.35
+    assert torchrun(f"verify c.json {SHARED}") == json.loads(run(f"verify c.json {SHARED} --json")[1])
+
+
+def test_the_demo_tells_the_whole_story(run):
+    status, out, _ = run("demo")
+    assert status == 0
+    assert len(out.splitlines()) <= 24
+    assert "Theorem 5.1" in out
+    assert float(out.split("wrong on at most ")[1].split("%")[0]) <= 35
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [("import adlcert.cli", "torch"), ("import adlcert.certificate.claim", "adlcert.search")],
+)
+def test_what_is_not_imported(code, unwanted):
+    check = f"{code}; import sys; print({unwanted!r} in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"

@@ -1,0 +1,39 @@
+"""Small data and networks that several tests share."""
+
+import torch
+from sklearn.datasets import load_digits
+from torch import nn
+
+import adlcert
+
+
+def blobs(examples=400, seed=0, features=6, classes=3):
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.randint(classes, (examples,), generator=generator)
+    return torch.randn(examples, features, generator=generator) + 3 * torch.eye(classes, features)[labels], labels
+
+
+def digits():
+    loaded = load_digits()
+    return torch.tensor(loaded.images, dtype=torch.float32)[:, None] / 16, torch.tensor(loaded.target)
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 3))
+
+
+def trained(model, inputs, labels, steps=60, rate=0.03, loss=nn.functional.cross_entropy):
+    optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], rate)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss(model(**inputs) if isinstance(inputs, dict) else model(inputs), labels).backward()
+        optimiser.step()
+    return model
+
+
+def trained_mlp():
+    return trained(adlcert.initialise(mlp()), *blobs())
+
+
+def quickly(model, data, **options):
+    return adlcert.certify(model, data, effort="quick", **options)

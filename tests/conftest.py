@@ -1,0 +1,6 @@
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # the networks are tiny, and threads that wait on each other only slow them

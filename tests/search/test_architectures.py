@@ -1,0 +1,137 @@
+"""Every kind of layer gets a useful certificate, which verifies and exports."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from torch import nn
+
+import adlcert
+from tests.common import blobs, quickly, trained
+
+X, Y = blobs(600)
+TOKENS = torch.where(
+    torch.rand(600, 12, generator=torch.Generator().manual_seed(0)) < 0.5,
+    Y[:, None],
+    torch.randint(6, (600, 12), generator=torch.Generator().manual_seed(1)),
+)
+UNITS = torch.tensor([1e3, 1e-2, 30, 1, 1, 1e2])
+
+
+def around(*middle):
+    return lambda: nn.Sequential(nn.Linear(6, 6), *(make() for make in middle), nn.ReLU(), nn.Linear(6, 3))
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.lstm, self.out = nn.Embedding(6, 4), nn.LSTM(4, 4, batch_first=True), nn.Linear(4, 3)
+
+    def forward(self, tokens):
+        return self.out(self.lstm(self.embed(tokens))[0].mean(1))
+
+
+class Attentive(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.out = nn.Embedding(6, 4), nn.Linear(4, 3)
+        self.block = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+
+    def forward(self, input_ids, attention_mask):
+        return self.out(self.block(self.embed(input_ids), src_key_padding_mask=attention_mask == 0).mean(1))
+
+
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.unused = nn.Linear(6, 6), nn.Linear(6, 6), nn.Linear(2, 1)
+        self.second.weight = self.first.weight
+        self.temperature = nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, x):
+        return self.second(self.first(x).tanh())[:, :3] * self.temperature
+
+
+class Viewing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.out = nn.Conv2d(2, 4, (1, 3), padding=(0, 1)), nn.Linear(12, 3)
+
+    def forward(self, x):
+        return self.out(self.conv(x.view(-1, 2, 1, 3)).view(len(x), -1))
+
+
+class Scaled(nn.Linear):
+    def __init__(self):
+        super().__init__(6, 3)
+        self.register_buffer("deviation", torch.ones(6))
+
+    def forward(self, x):
+        if self.training:
+            self.deviation.copy_(x.std(0))
+        return super().forward(x / self.deviation)
+
+
+def frozen_first():
+    model = around()()
+    model[0].requires_grad_(False)
+    return model
+
+
+CASES = {
+    "batch norm": (around(lambda: nn.BatchNorm1d(6)), X),
+    "batch norm without affine": (around(lambda: nn.BatchNorm1d(6, affine=False)), X),
+    "layer norm and dropout": (around(lambda: nn.LayerNorm(6), nn.Dropout), X),
+    "group norm": (around(lambda: nn.GroupNorm(1, 6)), X),
+    "weight norm": (lambda: nn.utils.parametrizations.weight_norm(nn.Linear(6, 3)), X),
+    "old weight norm": (lambda: nn.utils.weight_norm(nn.Linear(6, 3)), X),
+    "lazy": (lambda: nn.LazyLinear(3), X),
+    "frozen": (frozen_first, X),
+    "tied, unused and scalar": (Tied, X),
+    "view of a convolution": (Viewing, X),
+    "one-dimensional convolution": (
+        lambda: nn.Sequential(nn.Unflatten(1, (1, 6)), nn.Conv1d(1, 3, 6), nn.Flatten()),
+        X,
+    ),
+    "fitted buffer": (Scaled, X * UNITS),
+    "lstm": (Recurrent, TOKENS),
+    "attention": (Attentive, {"input_ids": TOKENS, "attention_mask": torch.ones_like(TOKENS)}),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*is deprecated")
+@pytest.mark.parametrize("case", CASES)
+def test_certified_verified_and_exported(case, tmp_path):
+    make, inputs = CASES[case]
+    torch.manual_seed(0)
+    certificate = quickly(trained(make(), inputs, Y), (inputs, Y))
+    assert certificate.bound < 0.5 < certificate.setting.guessing_error
+    assert adlcert.verify(certificate, make, (inputs, Y)).recomputed.mistakes <= certificate.mistakes
+
+    fresh = make().eval()
+    run = (lambda: fresh(**inputs)) if isinstance(inputs, dict) else lambda: fresh(inputs)
+    run()  # shapes the lazy layer
+    adlcert.export(certificate, fresh, out=tmp_path / "decoded.safetensors")
+    fresh.load_state_dict(load_file(tmp_path / "decoded.safetensors"))
+    assert certificate.mistakes - 3 <= int((run().argmax(1) != Y).sum()) <= certificate.mistakes
+
+
+@pytest.mark.parametrize(
+    ("outputs", "ending"), [(3, nn.Softmax(1)), (3, nn.LogSoftmax(1)), (1, nn.Sigmoid()), (1, nn.Flatten(0))], ids=str
+)
+def test_other_outputs_certify_as_well_as_logits(outputs, ending):
+    data = blobs(600, classes=max(2, outputs))
+    with_logits = quickly(lambda: nn.Linear(6, max(2, outputs)), data)
+    assert quickly(lambda: nn.Sequential(nn.Linear(6, outputs), ending), data).bound < with_logits.bound + 0.03
+
+
+def test_a_scikit_learn_pipeline_pays_for_its_scaler():
+    data = load_breast_cancer(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(*data)
+    certificate = adlcert.certify(pipeline, data)
+    assert np.isclose(certificate.original_error.error, 1 - pipeline.score(*data))
+    assert adlcert.verify(certificate, pipeline, data).bound < certificate.setting.guessing_error

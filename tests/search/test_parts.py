@@ -1,0 +1,128 @@
+"""The search's own arithmetic, against brute force, autograd and the trusted decoder."""
+
+import itertools
+
+import pytest
+import torch
+from torch import nn
+
+import adlcert
+from adlcert.certificate.codebook import codeword
+from adlcert.certificate.decoder import decode
+from adlcert.certificate.message import Description, write
+from adlcert.certificate.network import Network
+from adlcert.certificate.reference import builtin_reference
+from adlcert.certificate.state import tensors
+from adlcert.inputs.sample import Sample
+from adlcert.search import frozen
+from adlcert.search.finder import contests
+from adlcert.search.plans import fold_statistics
+from adlcert.search.prior import QUARTER_OCTAVE, Prior, rounded_parts
+from adlcert.search.task import Task
+from adlcert.search.trellis import Trellis
+from tests.common import blobs, digits, quickly, trained
+
+CPU = torch.device("cpu")
+
+
+def task_for(module, inputs, labels):
+    sample = Sample(inputs.__getitem__, labels, tuple(map(str, labels.unique().tolist())))
+    return Task(architecture=Network(module), reference=builtin_reference(module), sample=sample)
+
+
+def convolutional():
+    return nn.Sequential(
+        nn.Conv2d(1, 2, (2, 3), padding=2), nn.Flatten(), nn.Linear(220, 12), nn.ReLU(), nn.Linear(12, 10)
+    )
+
+
+def test_the_trellis_finds_the_best_of_all_paths():
+    torch.manual_seed(0)
+    mean, log_deviation = torch.randn(40), -torch.rand(40)
+
+    def score(path):
+        values = torch.from_numpy(codeword(path, 40))
+        return float((values.square() - ((values - mean) / log_deviation.exp()).square()).sum())
+
+    best = max(itertools.product(range(16), repeat=3), key=score)
+    assert tuple(Trellis(40, 3, CPU).extend([], 3, mean, log_deviation)) == best
+
+
+def test_the_trellis_comes_near_the_rate_distortion_limit():
+    stages, size = 100, 8000
+    mean = torch.randn(size, generator=torch.Generator().manual_seed(0))
+    trellis, path = Trellis(size, stages, CPU), []
+    while len(path) < stages:
+        path += trellis.extend(path, 10, mean, torch.zeros(size))
+    members, values = trellis.values(path, 0)
+    assert torch.allclose(values.double(), torch.from_numpy(codeword(path, size))[members], atol=1e-6)
+    nats_delivered = float(values @ mean[members] / mean.norm()) ** 2 / 2
+    assert 0.85 < nats_delivered / (4 * stages * torch.log(torch.tensor(2.0))) < 1
+
+
+@pytest.mark.parametrize("which", [0, -1])
+def test_the_search_builds_the_decoders_weights_and_their_gradients(which):
+    torch.manual_seed(0)
+    task = task_for(convolutional(), *digits())
+    plan = contests(task, None, "all", "quick")[0][which]
+    assert [plan.parts[name].spread.grid for name in ("0.weight", "2.weight")] == [(2, 3), (11, 10)]
+    module, _ = task.build(task.reference)
+    prior, path = Prior(module, plan, task.reference, CPU), (1, 2, 3)
+    prior.header += torch.randint(-2, 3, prior.header.shape) * prior.learned
+    values = torch.from_numpy(codeword(path, prior.size)).float()
+    directions = [torch.randn_like(slot.tensor) for slot in prior.moving]
+
+    def objective(values):
+        prior.refresh()
+        prior.install(values)
+        return sum(
+            float((slot.tensor.detach() * along).sum()) for slot, along in zip(prior.moving, directions, strict=True)
+        )
+
+    here = objective(values)
+    decoded = decode(write(Description(rounded_parts(plan, prior.header), path), task.reference), task.reference)
+    assert all(torch.allclose(tensor, decoded[name], atol=1e-4) for name, tensor in tensors(module).items())
+
+    prior.pull_back(directions, out=(gradient := torch.empty(prior.size)))
+    by_header = prior.header_gradient(gradient * values, directions) * QUARTER_OCTAVE
+    step, turn = torch.randn(prior.size), 0.01 * torch.randn_like(prior.header) * prior.learned
+    assert objective(values + step) - here == pytest.approx(float(gradient @ step), rel=1e-3)
+    prior.header += turn
+    above = objective(values)
+    prior.header -= 2 * turn
+    assert (above - objective(values)) / 2 == pytest.approx(float((by_header * turn).sum()), rel=1e-2)
+
+
+def test_folding_batch_norm_keeps_the_function():
+    inputs, labels = blobs()
+    model = trained(nn.Sequential(nn.Linear(6, 5), nn.BatchNorm1d(5), nn.Linear(5, 3)), inputs, labels).eval()
+    reference = builtin_reference(model) | {"1.running_mean": torch.ones(5), "1.running_var": torch.full((5,), 3.0)}
+    folded = fold_statistics(model, adlcert.snapshot(model), reference)
+    assert folded["1.running_var"].equal(reference["1.running_var"])
+    assert torch.allclose(Network(model).holding(folded).scores(inputs), model(inputs), atol=1e-4)
+
+
+@pytest.mark.parametrize("activation", [nn.ReLU, nn.Tanh, nn.Sigmoid, nn.GELU])
+def test_a_deep_head_costs_little_more_than_a_linear_one(activation):
+    def deep():
+        return nn.Sequential(nn.Linear(6, 40), activation(), nn.Linear(40, 40), activation(), nn.Linear(40, 3))
+
+    data = blobs(3000)
+    assert quickly(deep, data).bound < quickly(lambda: nn.Linear(6, 3), data).bound + 0.03
+
+
+def test_features_are_cached_only_where_the_head_sees_all_that_matters():
+    class Skipping(nn.Module):
+        def __init__(self, weight):
+            super().__init__()
+            self.body, self.head, self.weight = nn.Linear(6, 5), nn.Linear(5, 3), weight
+
+        def forward(self, x):
+            return self.head(self.body(x)) + self.weight * x[:, :3]
+
+    def cut(module):
+        task = task_for(module, *blobs())
+        return frozen.cut(task, contests(task, None, "head", "quick")[0])
+
+    assert cut(Skipping(0)).path == "head"
+    assert cut(Skipping(1)) is None
