@@ -5,10 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Model = Annotated[str, Option(help="file.py:name or package.module:name, which builds the untrained architecture.")]
+Model = Annotated[
+    str, Option(help="file.py:name or package.module:name, which builds the untrained architecture; or hf:NAME.")
+]
 ModelArguments = Annotated[str | None, Option(help='JSON keywords for the model, such as {"width": 64}.')]
 Weights = Annotated[str | None, Option(help="The trained weights.")]
-Reference = Annotated[str | None, Option(help="The weights from before training, or `builtin`. Default: zeros.")]
+Reference = Annotated[
+    str | None, Option(help="The weights from before training, or `builtin`. Default: zeros, or an hf: model's own.")
+]
 Data = Annotated[str, Option(help="The training examples: a file, a folder of images, or `inputs,labels`.")]
 Unlabeled = Annotated[str | None, Option(help="Fresh inputs, so that the claim covers your own weights.")]
 Label = Annotated[str | None, Option(help="The column or key that holds the labels.")]

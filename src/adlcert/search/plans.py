@@ -57,7 +57,8 @@ class Planner:
         if not self._structure.ending:
             return []
         names = _names(self._structure.ending[-1])
-        parts = {name: self._moving(name, self._reference_anchor(name)) for name in names}
+        rows = _rows_that_matter(len(self._held[names[0]]))
+        parts = {name: self._moving(name, self._reference_anchor(name), rows) for name in names}
         start = {name: self._reference[name] + self._usual[name] * (not self._reference[name].any()) for name in names}
         return [Plan("the last layer", parts, start)]
 
@@ -96,17 +97,17 @@ class Planner:
         classes = len(self._held[ending[-1].weight]) if ending else 0
         if len(ending) < 2 or any(len(self._held[layer.weight]) < classes for layer in ending):
             return []
-        first, parts = ending[0], self._unanchored(body).parts
+        first, rows, parts = ending[0], _rows_that_matter(classes), self._unanchored(body).parts
         for layer in ending:
             parts[layer.weight] = Part(Anchor.IDENTITY)
             parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
-        parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows=classes)
+        parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
         start, gains = body.start | {name: self._usual[name] for name in _names(first)}, {ending[-1].weight}
         if first.bias and self._lift_helps(parts, first.bias, inputs):
-            parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows=classes), gain=LIFT)
+            parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=LIFT)
             start[first.bias], gains = start[first.bias] + 2 ** (LIFT / 4), set()
         elif first.bias:
-            parts[first.bias] = self._moving(first.bias, Anchor.ZERO, rows=classes)
+            parts[first.bias] = self._moving(first.bias, Anchor.ZERO, rows)
         return [Plan("a shortcut through the last layers", parts, start, frozenset(gains))]
 
     def _unanchored(self, plan: Plan) -> Plan:
@@ -145,6 +146,11 @@ class Planner:
     def _moving(self, name: str, anchor: Anchor, rows: int | None = None) -> Part:
         height, _ = as_matrix(tuple(self._held[name].shape))
         return Part(anchor, spread=Spread(rows or height, self._structure.grids.get(name, (1, 1))))
+
+
+def _rows_that_matter(classes: int) -> int:
+    """Between two classes only the difference of the scores decides."""
+    return 1 if classes == 2 else classes
 
 
 def _names(layer: Dense) -> list[str]:
