@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from adlcert.errors import InputError
-from adlcert.inputs.hub.preparation import Preparation
-from adlcert.inputs.hub.settings import Pooling
+from adlcert.inputs.hub.preparation import Preparation, Tokenising
+from adlcert.inputs.hub.settings import Reading
 
 # How much goes through the body at once. A CPU is quickest on what fits its cache.
 TOKENS_AT_ONCE = {"cpu": 2**11, "cuda": 2**16}
@@ -30,11 +30,22 @@ class Origin:
 
 
 class HubClassifier(nn.Module):
-    def __init__(self, network: Any, origin: Origin, preparation: Preparation) -> None:
+    """The scores are `head`'s plus, unless the pooling is the model's own, those of `probe` on a pooled hidden state.
+
+    Both then start at zero. A fine-tuned checkpoint fills `head` and a search fills `probe`, in one architecture.
+    """
+
+    def __init__(self, network: Any, origin: Origin, preparation: Preparation, reading: Reading) -> None:
         super().__init__()
-        self.origin, self.preparation = origin, preparation
+        self.origin, self.preparation, self.reading = origin, preparation, reading
         self.network, self.head = network, network.get_submodule(origin.head_path)
         network.set_submodule(origin.head_path, nn.Identity())
+        if reading.pooling != "own":
+            with torch.no_grad():
+                _, pooled = self._features(self.prepare([preparation.blank]))
+                self.probe = nn.Linear(pooled.shape[1], self.head.out_features)
+                for tensor in self.probe.parameters():
+                    tensor.zero_()
 
     def prepare(self, raw: Sequence[Any]) -> dict[str, Tensor]:
         """Texts or images as the keywords of `forward`: `model(**model.prepare(texts))`."""
@@ -42,75 +53,65 @@ class HubClassifier(nn.Module):
 
     def as_transformers(self) -> Any:
         """A copy as the plain transformers model, which has `save_pretrained`."""
-        if hasattr(self, "probe") and any(tensor.any() for tensor in self.probe.parameters()):
+        if self.reading.pooling != "own" and any(tensor.any() for tensor in self.probe.parameters()):
             raise InputError(
-                "This network scores pooled tokens, for which the transformers model has no layer. "
+                "This network scores a pooled hidden state, for which the transformers model has no layer. "
                 'Use it as it is, or certify with --model-arguments \'{"pooling": "own"}\'.'
             )
         network = copy.deepcopy(self.network)
         network.set_submodule(self.origin.head_path, copy.deepcopy(self.head))
         return network
 
-
-class ImageClassifier(HubClassifier):
-    def __init__(self, network: Any, origin: Origin, preparation: Preparation, options: dict[str, bool]) -> None:
-        super().__init__(network, origin, preparation)
-        self.options = options
-
-    def forward(self, pixel_values: Tensor) -> Tensor:
-        most = PIXELS_AT_ONCE.get(pixel_values.device.type, 1) // pixel_values.shape[2:].numel()
-        with _quick_products(pixel_values):
-            features = [self.network(few, **self.options).logits for few in pixel_values.split(max(1, most))]
-        return self.head(torch.cat(features))
-
-
-class TextClassifier(HubClassifier):
-    """The scores are `head`'s plus, unless the pooling is the model's own, those of `probe` on the pooled tokens.
-
-    Both start at zero. A fine-tuned checkpoint fills `head` and a search fills `probe`, in one architecture.
-    """
-
-    def __init__(self, network: Any, origin: Origin, preparation: Preparation, pooling: Pooling, pads: bool) -> None:
-        super().__init__(network, origin, preparation)
-        self.pooling, self.pads = pooling, pads
-        if pooling != "own":
-            self.probe = nn.Linear(network.config.hidden_size, self.head.out_features)
-            for tensor in self.probe.parameters():
-                nn.init.zeros_(tensor)
-
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
-        given = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
-        groups = list(self._groups(attention_mask))
-        with _quick_products(input_ids):
-            features = [
-                self._features({key: value[rows, :width] for key, value in given.items() if value is not None})
-                for rows, width in groups
-            ]
+    def _scores(self, inputs: dict[str, Tensor], groups: list[tuple[Tensor, int | None]]) -> Tensor:
+        """The body runs on each group's rows, cut to its width. The last layers run once, on all rows in order."""
+        with _quick_products(next(iter(inputs.values()))):
+            features = [self._features({key: x[rows, :width] for key, x in inputs.items()}) for rows, width in groups]
         order = torch.cat([rows for rows, _ in groups]).argsort()
         own, *pooled = (torch.cat(parts)[order] for parts in zip(*features, strict=True))
         return self.head(own) + self.probe(*pooled) if pooled else self.head(own)
 
+    def _features(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        """What `head` reads, and what `probe` reads if there is one."""
+        pooling, layer = self.reading.pooling, self.reading.layer
+        output = self.network(**inputs, **self.preparation.options, output_hidden_states=pooling != "own")
+        if pooling == "own":
+            return (output.logits,)
+        states = output.get("encoder_hidden_states") or output.hidden_states
+        if not -len(states) <= layer < len(states):
+            raise InputError(f"{self.origin.name} has the layers 0 to {len(states) - 1}, and no layer {layer}.")
+        tokens = states[layer].flatten(2).mT if states[layer].ndim == 4 else states[layer]
+        if "attention_mask" in inputs:
+            tokens = tokens * inputs["attention_mask"][..., None]
+        # At unit length a sum is as good as a mean, and a coded layer's noise is the same for every example.
+        return output.logits, nn.functional.normalize(tokens[:, 0] if pooling == "first" else tokens.sum(1))
+
+
+class ImageClassifier(HubClassifier):
+    def forward(self, pixel_values: Tensor) -> Tensor:
+        most = max(1, PIXELS_AT_ONCE.get(pixel_values.device.type, 1) // pixel_values.shape[2:].numel())
+        rows = torch.arange(len(pixel_values), device=pixel_values.device).split(most)
+        images = pixel_values.contiguous(memory_format=torch.channels_last)  # convolutions are a third quicker so
+        return self._scores({"pixel_values": images}, [(few, None) for few in rows])
+
+
+class TextClassifier(HubClassifier):
+    preparation: Tokenising
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        given = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
+        return self._scores({key: x for key, x in given.items() if x is not None}, list(self._groups(attention_mask)))
+
     def _groups(self, mask: Tensor) -> Iterator[tuple[Tensor, int]]:
         """Rows that run together, and their width. A text's width follows from its own length, never its batch's."""
         lengths = (mask.bool() * torch.arange(1, mask.shape[1] + 1, device=mask.device)).amax(1).clamp_min(1).tolist()
+        takes_padding = self.preparation.tokenizer.padding_side == "right"
         rows: dict[int, list[int]] = {}
         for row, length in enumerate(lengths):
-            step = max(4, 2 ** length.bit_length() // 8) if self.pads else 1
+            step = max(4, 2 ** length.bit_length() // 8) if takes_padding else 1
             rows.setdefault(min(length + -length % step, mask.shape[1]), []).append(row)
         for width, members in rows.items():
             most = max(1, TOKENS_AT_ONCE.get(mask.device.type, 1) // width)
             yield from ((few, width) for few in torch.tensor(members, device=mask.device).split(most))
-
-    def _features(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
-        outputs: list[Any] = []
-        with self.network.base_model.register_forward_hook(lambda _, __, output: outputs.append(output)):
-            own = self.network(**inputs).logits
-        if self.pooling == "own":
-            return (own,)
-        tokens = outputs[0].get("encoder_last_hidden_state", outputs[0][0])
-        weights = inputs["attention_mask"][..., None]
-        pooled = tokens[:, 0] if self.pooling == "first" else (tokens * weights).sum(1) / weights.sum(1).clamp_min(1)
-        return own, nn.functional.normalize(pooled)
 
 
 def _quick_products(batch: Tensor) -> AbstractContextManager[Any]:

@@ -1,6 +1,5 @@
 """From `hf:NAME` to a classifier that holds the published weights. No code from the model's repository runs."""
 
-import inspect
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.errors import InputError
 from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier, Origin, TextClassifier
 from adlcert.inputs.hub.preparation import Tokenising, resizing
-from adlcert.inputs.hub.settings import PREFIX, Pooling, Settings
+from adlcert.inputs.hub.settings import PREFIX, Reading, Settings
 
 USUAL_LENGTH = 512
 # A configuration may name a kernel on the hub as its attention, and loading would run it. None picks torch's own.
@@ -33,7 +32,7 @@ def load_published(name: str, settings: Settings) -> HubClassifier:
             settings.refuse(("resolution",), f"{name} reads text")
             return _text_classifier(name, config, source, settings)
         if type(config) in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
-            settings.refuse(("max_length", "pooling", "columns"), f"{name} reads images")
+            settings.refuse(("max_length", "columns"), f"{name} reads images")
             return _image_classifier(name, config, source, settings)
     raise InputError(f"transformers has no classifier of text or images for {name}, a {config.model_type} model.")
 
@@ -94,26 +93,23 @@ def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: S
     if (length := settings.max_length or min(usual, longest)) > longest:
         raise InputError(f"{name} reads at most {longest} tokens, so max_length cannot be {length}.")
     network, new = _network(AutoModelForSequenceClassification, name, config, source)
-    head = _last_layer(network, name)
+    has_head = f"{_last_layer(network, name)}.weight" not in new
     first = _json_file(name, "1_Pooling/config.json", source).get("pooling_mode_cls_token")
-    pooling: Pooling = settings.pooling or ("own" if f"{head}.weight" not in new else "first" if first else "mean")
-    if pooling != "own":  # a published last layer would add its scores to the probe's
-        new |= {key for key, _ in network.get_submodule(head).named_parameters(head)}
-    chosen = {"num_labels": config.num_labels, "max_length": length, "pooling": pooling}
-    origin = _settle(network, name, head, new, settings, chosen)
-    preparation = Tokenising(tokenizer, length, tuple(settings.columns) if settings.columns else None)
-    return TextClassifier(network, origin, preparation, pooling, pads=tokenizer.padding_side == "right")
+    reading = settings.reading("own" if has_head else "first" if first else "mean")
+    origin = _settle(network, name, new, reading, settings.model_copy(update={"max_length": length}))
+    columns = tuple(settings.columns) if settings.columns else None
+    return TextClassifier(network, origin, Tokenising(tokenizer, length, columns), reading)
 
 
 def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> ImageClassifier:
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
     # Pillow resizes in integers, so the examples' fingerprint is the same with and without torchvision.
-    preparation = resizing(AutoImageProcessor.from_pretrained(name, backend="pil", **source), settings.resolution)
+    processor = AutoImageProcessor.from_pretrained(name, backend="pil", **source)
     network, new = _network(AutoModelForImageClassification, name, config, source)
-    origin = _settle(network, name, _last_layer(network, name), new, settings, {"num_labels": config.num_labels})
-    stretches = settings.resolution and "interpolate_pos_encoding" in inspect.signature(network.forward).parameters
-    return ImageClassifier(network, origin, preparation, {"interpolate_pos_encoding": True} if stretches else {})
+    reading = settings.reading("own")
+    origin = _settle(network, name, new, reading, settings)
+    return ImageClassifier(network, origin, resizing(processor, settings.resolution, network), reading)
 
 
 def _network(auto_class: Any, name: str, config: Any, source: dict[str, Any]) -> tuple[Any, set[str]]:
@@ -137,14 +133,18 @@ def _last_layer(network: Any, name: str) -> str:
 
 
 @torch.no_grad()
-def _settle(network: Any, name: str, head: str, new: set[str], settings: Settings, chosen: dict[str, Any]) -> Origin:
+def _settle(network: Any, name: str, new: set[str], reading: Reading, settings: Settings) -> Origin:
     """Give the new tensors fixed values: zero in the last layer, and elsewhere their layer's built-in reference."""
-    if new and len(new) >= len(network.state_dict()) / 2:
+    if len(new) >= len(network.state_dict()) / 2:
         raise InputError(f"The weights of {name} do not fit its configuration: {len(new)} tensors are not there.")
+    head = _last_layer(network, name)
+    if reading.pooling != "own":  # a published last layer would add its scores to the probe's
+        new = new | {key for key, _ in network.get_submodule(head).named_parameters(head)}
     for key in new:
         layer, attribute = owner(network, key)
         getattr(layer, attribute).copy_(builtin_reference(layer)[attribute] * (not key.startswith(f"{head}.")))
-    arguments = settings.model_dump(exclude_none=True) | chosen
+    arguments = settings.model_dump(exclude_none=True) | {"num_labels": network.config.num_labels}
+    arguments["pooling"] = reading.pooling
     shown = f"the folder {Path(name).resolve().name}" if Path(name).is_dir() else PREFIX + name
     description = f"{shown} with {json.dumps(arguments, ensure_ascii=False)}"
     return Origin(name, description, head, tuple(sorted(new)), labels_given=settings.num_labels is not None)

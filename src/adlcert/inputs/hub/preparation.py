@@ -1,9 +1,10 @@
 """A published model's own preprocessing. What it makes of an example depends on that example alone."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from PIL import Image
@@ -16,6 +17,13 @@ from adlcert.inputs.text_sources import read_texts
 
 
 class Preparation(ABC):
+    blank: ClassVar[Any]  # a made-up example
+
+    @property
+    def options(self) -> dict[str, bool]:
+        """Further keywords that the model needs for inputs so prepared."""
+        return {}
+
     @abstractmethod
     def __call__(self, raw: Sequence[Any]) -> Fields: ...
 
@@ -32,6 +40,7 @@ class Tokenising(Preparation):
     tokenizer: Any
     length: int
     columns: tuple[str, ...] | None
+    blank = "a"
 
     def __call__(self, raw: Sequence[Any]) -> Fields:
         """Each item is a text, or a sequence of one or two. Every row is padded on the right to `length`."""
@@ -58,6 +67,12 @@ class Tokenising(Preparation):
 class Resizing(Preparation):
     processor: Any
     sizes: dict[str, dict[str, int]]  # in place of the processor's own
+    stretches: bool = False  # the model must be told to stretch its position embeddings to these sizes
+    blank = Image.new("RGB", (64, 64))
+
+    @property
+    def options(self) -> dict[str, bool]:
+        return {"interpolate_pos_encoding": True} if self.stretches else {}
 
     def __call__(self, raw: Sequence[Any]) -> Fields:
         """Each item is a Pillow image or an array of bytes. One at a time, since some processors pad to a batch."""
@@ -75,14 +90,15 @@ class Resizing(Preparation):
         return replace(images, fetch=fetch, in_grey=None, decisions=(*images.decisions, decision))
 
 
-def resizing(processor: Any, resolution: int | None) -> Resizing:
+def resizing(processor: Any, resolution: int | None, network: Any) -> Resizing:
     """All of the processor's sizes shrink by one factor, so that it crops the same share of an image."""
     own = Resizing(processor, {})
     if resolution is None:
         return own
-    factor = resolution / min(own([Image.new("RGB", (64, 64))])["pixel_values"].shape[2:])
+    factor = resolution / min(own([own.blank])["pixel_values"].shape[2:])
     sizes = {name: dict(size) for name in ("size", "crop_size") if (size := getattr(processor, name, None))}
-    return Resizing(processor, {name: {k: round(n * factor) for k, n in size.items()} for name, size in sizes.items()})
+    scaled = {name: {side: round(pixels * factor) for side, pixels in size.items()} for name, size in sizes.items()}
+    return Resizing(processor, scaled, "interpolate_pos_encoding" in inspect.signature(network.forward).parameters)
 
 
 def _picture(item: Any) -> Image.Image:

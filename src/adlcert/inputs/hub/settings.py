@@ -1,5 +1,6 @@
 """The arguments of an `hf:` model. With its name they fix the architecture, so none defaults from the sample."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -10,6 +11,14 @@ PREFIX = "hf:"
 Pooling = Literal["mean", "first", "own"]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What the probe reads."""
+
+    pooling: Pooling
+    layer: int  # among transformers' `hidden_states`
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
@@ -18,7 +27,15 @@ class Settings(BaseModel):
     resolution: int | None = Field(None, ge=8, le=2048)
     max_length: int | None = Field(None, ge=8, le=32_768)
     pooling: Pooling | None = None
+    layer: int | None = None
     columns: list[str] | None = Field(None, min_length=1, max_length=2)
+
+    def reading(self, usual: Pooling) -> Reading:
+        if self.layer is None:
+            return Reading(self.pooling or usual, -1)
+        if self.pooling == "own":
+            raise InputError("The model's own head reads its last layer. Leave out `layer`, or pool by mean or first.")
+        return Reading(self.pooling or ("mean" if usual == "own" else usual), self.layer)
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:
