@@ -110,14 +110,14 @@ class Noise:
 
 
 def margin_of(outputs: Tensor, labels: Tensor) -> Tensor:
-    return margins(_as_scores(outputs), labels).to(outputs)
+    return margins(as_scores(outputs), labels).to(outputs)
 
 
 def reach_of(weight: Tensor) -> Tensor:
     """The greatest distance between the rows of V of two classes."""
-    rows = _as_scores(weight.T).T
+    rows = as_scores(weight.T).T
     return torch.cdist(rows, rows, compute_mode="donot_use_mm_for_euclid_dist").max()
 
 
-def _as_scores(outputs: Tensor) -> Tensor:
+def as_scores(outputs: Tensor) -> Tensor:
     return torch.cat([torch.zeros_like(outputs), outputs], dim=1) if outputs.shape[1] == 1 else outputs
