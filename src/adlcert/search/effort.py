@@ -29,7 +29,7 @@ def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
     batch = 256 if flops < 1e5 or device == "cuda" else 64
     # On a small sample luck matters, and a bold fit can give up all its information; steps are to spare there.
     attempts = 1 if effort == "quick" or for_cost < 1 else int(1 / for_size)
-    trial = min(max(0.06 * steps, 400), 0.15 * steps)
+    trial = min(max(0.04 * steps, 400), 0.15 * steps)
     return Budget(
-        min(batch, max(32, examples)), round(trial), round(0.6 * steps), round(0.3 * steps), BOLDNESS[:attempts]
+        min(batch, max(32, examples)), round(trial), round(0.7 * steps), round(0.22 * steps), BOLDNESS[:attempts]
     )

@@ -18,6 +18,7 @@ from adlcert.search.prior import Prior
 from adlcert.search.task import Task
 
 POWER = 0.25  # the loss is (1 − p^POWER) / POWER: nearly the cross-entropy, but bounded
+NOISE = 0.85  # of the Gaussian's own: refitting during coding cancels the rest
 HEADER_EVERY = 8  # steps
 NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
 UNSEEN = 1.0  # the hardness of an example that has not been drawn yet
@@ -54,7 +55,7 @@ class Fit:
         self._by_tensor = [torch.zeros_like(slot.anchor) for slot in self.prior.moving]
 
         self._generator = torch.Generator().manual_seed(task.seed + task.processes.rank)
-        self._pool = torch.randn(self.prior.size + NOISE_WINDOWS, generator=self._generator).to(device)
+        self._pool = torch.randn(self.prior.size + NOISE_WINDOWS, generator=self._generator).mul_(NOISE).to(device)
         self._noise = torch.empty_like(self.mean)
         targets = [task.sample.labels] if task.imitated is None else [task.sample.labels, task.imitated]
         self._targets = torch.stack(targets, 1)[self._mine]
