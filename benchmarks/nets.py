@@ -4,6 +4,22 @@ from itertools import pairwise
 
 from torch import nn
 
+from benchmarks.described import build, describe
+
+# These two were found by trial and error on their own data, so their certificates pay for these bits.
+DESCRIPTIONS = {
+    "small_digits": describe(
+        *[("conv", 8, 5, 1, 2), ("max", 3, 2, 1), ("relu",), ("instance norm",)],
+        *[("conv", 12, 5, 1, 2), ("max", 3, 1, 1), ("relu",), ("mean", 5, 3, 0), ("layer norm",)],
+        *[("flatten",), ("dense", 10)],
+    ),
+    "small_fashion": describe(
+        *[("conv", 8, 5, 1, 2), ("max", 2, 2, 0), ("relu",), ("instance norm",)],
+        *[("conv", 12, 5, 1, 2), ("relu",), ("mean", 2, 2, 0), ("layer norm",)],
+        *[("flatten",), ("dense", 10)],
+    ),
+}
+
 
 def _dense(*widths: int, activation: type[nn.Module] = nn.ReLU) -> list[nn.Module]:
     layers: list[nn.Module] = [nn.Flatten()]
@@ -33,3 +49,11 @@ def mlp(width: int = 100) -> nn.Module:
 def sigmoid_mlp(width: int = 100) -> nn.Module:
     """A member of the paper's own class."""
     return nn.Sequential(*_dense(784, width, 10, activation=nn.Sigmoid))
+
+
+def small_digits() -> nn.Module:
+    return build(DESCRIPTIONS["small_digits"])
+
+
+def small_fashion() -> nn.Module:
+    return build(DESCRIPTIONS["small_fashion"])
