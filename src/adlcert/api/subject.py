@@ -15,7 +15,7 @@ from adlcert.checks.reference import trained_reference
 from adlcert.errors import InputError
 from adlcert.inputs.architecture import Architecture, read_architecture, read_keywords
 from adlcert.inputs.checkpoint import read_checkpoint
-from adlcert.inputs.hub.checkpoints import published_name, read_fine_tuned
+from adlcert.inputs.hub.checkpoints import loaded_classifier, read_fine_tuned
 from adlcert.inputs.hub.classifiers import HubClassifier
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.sample import Sample
@@ -65,7 +65,7 @@ def read_subject(
     network, sample = read_task(architecture, data, options)
     trained = None if architecture.built else own_state(network.module)
     if (source := instance if weights is None else weights) is not None:
-        trained = own_state(network.module) | _read_weights(source, network.module)
+        trained = _over_own(source, network.module)
     return Subject(network, architecture.built, sample, trained, read_reference(reference, architecture, unsaved_from))
 
 
@@ -75,29 +75,29 @@ def read_model(model: Any, arguments: dict[str, Any] | str | None, reference: An
     A transformers classifier with no reference stands for the published model that it was loaded from, and only its
     tensors are used. With a reference it is a module like any other.
     """
-    name = published_name(model) if reference is None else None
-    if name is None:
+    loaded = loaded_classifier(model) if reference is None else None
+    if loaded is None:
         return read_architecture(model, arguments), None
-    if Path(name).is_dir():
+    if Path(name := loaded.name_or_path).is_dir():
         raise InputError(
             f"The model was loaded from the folder {name}, which may hold weights that saw the sample. "
             f'Name the published model that you started from: ("{PREFIX}NAME", data, weights=model).'
         )
-    return read_architecture(PREFIX + name, {"num_labels": model.config.num_labels} | read_keywords(arguments)), model
+    return read_architecture(PREFIX + name, {"num_labels": loaded.config.num_labels} | read_keywords(arguments)), model
 
 
 def read_reference(source: Any, architecture: Architecture, unsaved_from: Unsaved | None = None) -> Reference:
     """Masks and tables that no checkpoint holds come from freshly built code, but never from a trained instance."""
     module = architecture.module
     kind: Literal["zeros", "builtin", "given"]
-    if source is None and architecture.published:
-        kind, state, lacking = "given", own_state(module), []
+    if isinstance(source, str) and source == "builtin":
+        kind, state, lacking = "builtin", builtin_reference(module), unsaved(module)
+    elif isinstance(module, HubClassifier):  # it holds the published weights
+        kind, state, lacking = "given", _over_own(source, module), []
     elif source is None:
         kind, state, lacking = "zeros", zero_reference(module), unsaved(module)
-    elif isinstance(source, str) and source == "builtin":
-        kind, state, lacking = "builtin", builtin_reference(module), unsaved(module)
     else:
-        given = _read_weights(source, module)
+        given = read_checkpoint(source, module)
         kind, state = "given", zero_reference(module) | given
         lacking = [name for name in state if name not in given]
     origin = unsaved_from or ("built" if architecture.built else "zeros")
@@ -106,8 +106,12 @@ def read_reference(source: Any, architecture: Architecture, unsaved_from: Unsave
     return Reference(state, kind, origin if lacking else None)
 
 
-def _read_weights(source: Any, module: nn.Module) -> State:
-    return read_fine_tuned(source, module) if isinstance(module, HubClassifier) else read_checkpoint(source, module)
+def _over_own(source: Any, module: nn.Module) -> State:
+    """The tensors of `source`, and the module's own where it has none."""
+    if source is None:
+        return own_state(module)
+    read = read_fine_tuned(source, module) if isinstance(module, HubClassifier) else read_checkpoint(source, module)
+    return own_state(module) | read
 
 
 def own_state(module: nn.Module) -> State:

@@ -21,7 +21,6 @@ class Architecture:
     built: bool  # False for the user's own instance, whose tensors may be trained
     classes: tuple[str, ...] | None = None  # the names that the model itself brings
     features: tuple[str, ...] | None = None  # likewise, for the columns of a table
-    published: bool = False  # `module` holds a published model's weights, which are the default reference
 
 
 def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Architecture:
@@ -33,7 +32,7 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
             from adlcert.inputs.hub.loading import load_published
 
             module = load_published(model.removeprefix(PREFIX), read_settings(keywords))
-            return Architecture(private_copy(module), built=True, published=True)
+            return Architecture(private_copy(module), built=True)
         if isinstance(model, str):
             model = named_object(model)
         built = callable(model) and not isinstance(model, nn.Module)

@@ -100,7 +100,7 @@ def _match(keys: Collection[str], names: set[str], label: str) -> tuple[dict[str
             matched |= {name: name for name in group if name in candidates}
     extra = set(keys) - set(matched.values())
     if prefix:
-        extra = {key for key in extra if _bare(key).startswith(prefix) or not _TRAINING_ONLY.match(_bare(key))}
+        extra = {key for key in extra if bare_name(key).startswith(prefix) or not _TRAINING_ONLY.match(bare_name(key))}
     return matched, extra
 
 
@@ -121,10 +121,11 @@ def _prefix(saved: Collection[str], wanted: Collection[str], label: str) -> str:
 def _by_bare_name(names: Iterable[str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for name in sorted(names, key=lambda name: (name.count("."), name)):
-        groups[_bare(name)].append(name)
+        groups[bare_name(name)].append(name)
     return dict(groups)
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
+    """Without what DataParallel and torch.compile put into it."""
     *path, last = name.split(".")
     return ".".join([*(part for part in path if part not in _WRAPPERS), last])

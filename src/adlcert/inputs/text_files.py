@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from adlcert.errors import InputError
@@ -29,15 +30,10 @@ def read_text_file(path: Path, suffix: str, names: Collection[str]) -> tuple[lis
 
 def _comma_separated(lines: list[str], path: Path) -> list[Row]:
     """The first delimiter that splits every row alike."""
-    first_fault = None
     for delimiter in ",;\t|":
-        try:
-            rows = _quoted_rows(lines, delimiter, path)
-        except InputError as fault:
-            first_fault = first_fault or fault
-            continue
-        if rows and len(rows[0][1]) > 1:
-            return rows
+        with suppress(InputError):
+            if (rows := _quoted_rows(lines, delimiter, path)) and len(rows[0][1]) > 1:
+                return rows
     return _quoted_rows(lines, ",", path)
 
 

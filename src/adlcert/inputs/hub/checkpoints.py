@@ -13,7 +13,7 @@ from torch import nn
 from adlcert.certificate.state import State
 from adlcert.errors import InputError
 from adlcert.inputs.architecture import read_architecture
-from adlcert.inputs.checkpoint import read_checkpoint
+from adlcert.inputs.checkpoint import bare_name, read_checkpoint
 from adlcert.inputs.files import listed
 from adlcert.inputs.hub.classifiers import HubClassifier
 from adlcert.inputs.hub.loading import LOADING, using
@@ -21,14 +21,16 @@ from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.weight_files import find_state, read_weight_file
 
 
-def published_name(model: Any) -> str | None:
-    """The name under which a transformers or PEFT classifier was loaded, if it was loaded at all."""
-    if not isinstance(model, nn.Module) or "transformers" not in sys.modules:
+def loaded_classifier(model: Any) -> Any:
+    """The transformers classifier that `model` is or wraps, if that was loaded by name. Otherwise None."""
+    if not isinstance(model, nn.Module):
         return None
-    model = model.get_base_model() if _is_adapted(model) else model
-    kind = type(model)
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or "_orig_mod" in model._modules:
+        return loaded_classifier(next(model.children()))
+    inner: Any = model.get_base_model() if _is_adapted(model) else model
+    kind = type(inner)
     is_classifier = kind.__name__.endswith(("ForSequenceClassification", "ForImageClassification"))
-    return model.name_or_path or None if is_classifier and kind.__module__.startswith("transformers.") else None
+    return inner if is_classifier and kind.__module__.startswith("transformers.") and inner.name_or_path else None
 
 
 def read_fine_tuned(source: Any, module: HubClassifier) -> State:
@@ -42,7 +44,7 @@ def read_fine_tuned(source: Any, module: HubClassifier) -> State:
         network, report = type(module.network).from_pretrained(
             None,
             config=copy.deepcopy(module.network.config),
-            state_dict=saved,
+            state_dict=_unwrapped(saved, module.network.base_model_prefix),
             ignore_mismatched_sizes=True,
             output_loading_info=True,
             **LOADING,
@@ -85,6 +87,13 @@ def _saved_tensors(source: Any, module: HubClassifier, label: str) -> State:
     return read_weight_file(path)
 
 
+def _unwrapped(saved: State, body: str) -> State:
+    """Without the names that DataParallel, torch.compile or a LightningModule put around the model's own."""
+    saved = {bare_name(key): tensor for key, tensor in saved.items()}
+    prefix = min((key[:start] for key in saved if (start := f".{key}".find(f".{body}.")) >= 0), key=len, default="")
+    return {key.removeprefix(prefix): tensor for key, tensor in saved.items()}
+
+
 def _with_adapter(folder: Path, module: HubClassifier) -> State:
     if not any(folder.glob("adapter_model.*")):  # or PEFT would look for it on the hub
         raise InputError(f"{folder} has no adapter_model.safetensors. Save the adapter again.")
@@ -111,5 +120,5 @@ def _merged(model: Any) -> State:
     return dict(model.merge_and_unload().state_dict())
 
 
-def _is_adapted(model: nn.Module) -> bool:
+def _is_adapted(model: Any) -> bool:
     return "peft" in sys.modules and isinstance(model, sys.modules["peft"].PeftModel)

@@ -145,6 +145,8 @@ def _settle(network: Any, name: str, new: set[str], reading: Reading, settings: 
         getattr(layer, attribute).copy_(builtin_reference(layer)[attribute] * (not key.startswith(f"{head}.")))
     arguments = settings.model_dump(exclude_none=True) | {"num_labels": network.config.num_labels}
     arguments["pooling"] = reading.pooling
+    if commit := getattr(network.config, "_commit_hash", None):
+        arguments["revision"] = commit
     shown = f"the folder {Path(name).resolve().name}" if Path(name).is_dir() else PREFIX + name
     description = f"{shown} with {json.dumps(arguments, ensure_ascii=False)}"
     return Origin(name, description, head, tuple(sorted(new)), labels_given=settings.num_labels is not None)
