@@ -105,7 +105,8 @@ def _evaluate(symbol: Symbol, values: Mapping[str, Tensor]) -> Form | Tensor:
         # A language model scores every token, and then picks one for each example.
         picks = raw[1]
         if all(type(pick) is Tensor and pick.dtype == torch.int64 for pick in picks):
-            return replace(form, features=form.features.reshape(*shape[:-1], -1)[tuple(picks)])
+            every = form.features.reshape(*shape[:-1], -1)
+            return replace(form, features=every[tuple(pick.to(every.device) for pick in picks)])
     raise FormError("it has a second erf layer" if operation == "erf" else f"its `{operation}` is not a linear layer")
 
 
