@@ -15,8 +15,9 @@ from torch import nn
 
 import adlcert
 from adlcert.cli import main
+from adlcert.inputs.architecture import read_architecture
 from tests.common import blobs, trained, trained_mlp
-from tests.estimator.common import erf_network, estimated
+from tests.estimator.common import erf_network, estimated, filled
 
 DATA = blobs(1000)
 
@@ -123,6 +124,23 @@ def test_a_head_on_a_frozen_hugging_face_model():
     model.bert.pooler.dense.bias.data[0] += 1e-6
     with pytest.raises(adlcert.InputError, match="--unlabeled"):
         estimated(model, (inputs, labels), reference=reference, pretrained=True)
+
+
+def test_a_head_on_a_published_model(tmp_path):
+    pytest.importorskip("transformers")
+    from tests.hub.common import publish, reviews
+
+    publish("gpt2", tmp_path)
+    name, texts = f"hf:{tmp_path}", reviews(100)
+    network = read_architecture(name).module
+    weights = adlcert.snapshot(network) | {"head.weight": filled(nn.Linear(16, 2)).weight.detach()}
+    certificate = estimated(name, texts, weights=weights, pretrained=True, allow_chance=True)
+    assert adlcert.verify(certificate, name, texts, weights=weights).claim.estimator.nats > 0
+
+
+def test_the_report_shows_the_information(tmp_path):
+    estimated(trained(adlcert.initialise(nn.Linear(6, 3)), *DATA), DATA).report(page := tmp_path / "page.html")
+    assert "Information in the weights" in page.read_text()
 
 
 @pytest.mark.parametrize(

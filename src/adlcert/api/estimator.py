@@ -10,7 +10,7 @@ from adlcert.search.estimator import STEPS, draws_for, first_form, numbers_in_a_
 from adlcert.search.structure import flops_per_example
 
 # Rough speeds of one core, for `check`.
-SECONDS_A_STEP, NUMBERS_A_SECOND, FLOPS_A_SECOND = 0.01, 1e8, 5e10
+SECONDS_A_STEP, NUMBERS_A_SECOND, FLOPS_A_SECOND = 0.01, 4e7, 5e10
 
 
 @contextmanager

@@ -28,10 +28,10 @@ class Erf(nn.Module):
 class Penalty:
     """Call it on a batch of inputs and class numbers, for a differentiable guess at the bound."""
 
-    def __init__(self, model: nn.Module, examples: int, reference: Any, seed: int) -> None:
+    def __init__(self, model: nn.Module, examples: Any, reference: Any, seed: int) -> None:
         if not isinstance(model, nn.Module):
             raise InputError(f"The penalty needs the module that you train, not a {type(model).__name__}.")
-        if not isinstance(examples, Integral) or examples < 1:
+        if not isinstance(examples, Integral) or int(examples) < 1:
             raise InputError(f"examples must be the size of the whole training set, not {examples!r}.")
         self._architecture = read_architecture(model)
         self._reference = read_reference(reference, self._architecture).state
@@ -42,14 +42,15 @@ class Penalty:
         self._classes = 0
 
     def __call__(self, inputs: Inputs, labels: Tensor) -> Tensor:
-        self._bound = self._bound or self._begin(inputs)
+        if self._bound is None:
+            with isolated():
+                self._bound = self._begin(inputs)
         rows, numbers = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs), labels.long()
         if labels.numel() != rows or ((numbers != labels) | (numbers < 0) | (numbers >= self._classes)).any():
             raise InputError(f"The penalty needs one class number from 0 to {self._classes - 1} for each input.")
         with served():
             return self._bound(inputs, numbers.flatten())
 
-    @isolated()
     def _begin(self, inputs: Inputs) -> SmoothBound:
         """At the first call, when the model is on its device."""
         trained = {

@@ -64,7 +64,7 @@ def read_form(scores: Symbol, values: Mapping[str, Tensor], rows: int) -> Form:
     form = _evaluate(scores, values)
     if not isinstance(form, Form) or len(form.features) != rows:
         raise FormError("it does not give one row of scores for each example")
-    return Form(form.features, tuple(Layer(w.diag() if w.ndim == 1 else w, b) for w, b in form.layers))
+    return Form(form.features, tuple(Layer(_dense(w), b) for w, b in form.layers))
 
 
 def _evaluate(symbol: Symbol, values: Mapping[str, Tensor]) -> Form | Tensor:
@@ -72,9 +72,10 @@ def _evaluate(symbol: Symbol, values: Mapping[str, Tensor]) -> Form | Tensor:
     if symbol.function is None:
         return values[symbol.operation]
     operation, raw, like = symbol.operation, symbol.arguments, next(iter(values.values()))
-    given = [_evaluate(a, values) if isinstance(a, Symbol) else a.to(like) if torch.is_tensor(a) else a for a in raw]
+    given: list[Any] = [a.to(like) if _is_plain(a) else a for a in raw]
+    given = [_evaluate(a, values) if isinstance(a, Symbol) else a for a in given]
     if not any(isinstance(value, Form) for value in given):
-        plain = [n for n, a in enumerate(raw) if torch.is_tensor(a) and not isinstance(a, Symbol) and a.ndim]
+        plain = [n for n, a in enumerate(raw) if _is_plain(a) and a.ndim]
         if not plain and operation != "index":
             return given[0].reshape(symbol.shape) if operation in RESHAPES else symbol.function(*given)
         start = 1 if operation == "addmm" else plain[0] if plain else 0
@@ -94,6 +95,9 @@ def _evaluate(symbol: Symbol, values: Mapping[str, Tensor]) -> Form | Tensor:
         return _scaled(form, like.new_tensor(-1))
     in_order = place == 0 or operation in ("add", "mul")
     if operation in ARITHMETIC and len(given) == 2 and symbol.shape == shape and in_order:
+        beside = raw[1 - place]
+        if operation == "add" and _is_plain(beside) and beside.shape == shape == (rows, width) and not form.layers[1:]:
+            return _with_more_features(form, given[1 - place])
         other = _for_each_row(given[1 - place], shape, form)
         if operation in ("mul", "div"):
             return _scaled(form, other if operation == "mul" else 1 / other)
@@ -116,6 +120,20 @@ def _for_each_row(value: Any, shape: torch.Size, form: Form) -> Tensor:
     if rows > 1 and (shape[0] != rows or (constant.ndim == len(shape) and len(constant) > 1)):
         raise FormError("it combines trained values with a tensor that differs from one example to the next")
     return constant.expand(shape).reshape(rows, -1)[0]
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, Tensor) and not isinstance(value, Symbol)
+
+
+def _with_more_features(form: Form, added: Tensor) -> Form:
+    """Scores from a frozen path are further features, whose weights are the identity."""
+    (weight, bias), features = form.layers[0], torch.cat([form.features, added], dim=1)
+    return Form(features, (Layer(torch.cat([_dense(weight), torch.ones_like(bias).diag()], dim=1), bias),))
+
+
+def _dense(weight: Tensor) -> Tensor:
+    return weight.diag() if weight.ndim == 1 else weight
 
 
 def _identity(like: Tensor) -> Layer:
