@@ -1,6 +1,6 @@
 """The estimator's bound on untouched weights, with and without the penalty, verified in a fresh process.
 
-python -m benchmarks.estimator MNIST_FOLDER [--steps 6000]
+python -m benchmarks.estimator MNIST_FOLDER [--steps 4000]
 """
 
 import argparse
@@ -44,7 +44,7 @@ def train_with_penalty(model: nn.Module, x: Tensor, y: Tensor, steps: int) -> nn
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=4000)
     given = parser.parse_args()
     x, y = load(given.folder)
 

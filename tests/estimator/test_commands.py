@@ -138,8 +138,12 @@ def test_a_head_on_a_published_model(tmp_path):
     assert adlcert.verify(certificate, name, texts, weights=weights).claim.estimator.nats > 0
 
 
-def test_the_report_shows_the_information(tmp_path):
-    estimated(trained(adlcert.initialise(nn.Linear(6, 3)), *DATA), DATA).report(page := tmp_path / "page.html")
+def test_one_wild_example_costs_little_and_the_report_shows_the_information(tmp_path):
+    model, x = trained(adlcert.initialise(nn.Linear(6, 3)), *DATA), DATA[0].clone()
+    x[3, 0] = 1e30
+    certificate = estimated(model, (x, DATA[1]))
+    assert certificate.bound < 0.4
+    certificate.report(page := tmp_path / "page.html")
     assert "Information in the weights" in page.read_text()
 
 

@@ -79,7 +79,7 @@ def _tuned(
 ) -> tuple[float, Header]:
     examples, first = len(task.sample), form.first_outputs()
     bits = len(write_header(outline, task.reference)) + task.extra_bits + math.log2(2 * examples**0.5 / task.delta)
-    deviation = ERF_DEVIATION if outline.output else float(first.nan_to_num(0, 0, 0).abs().mean()) / 2 or 1.0
+    deviation = ERF_DEVIATION if outline.output else float(first.nan_to_num(0, 0, 0).abs().median()) / 2 or 1.0
     objective = Objective(outline, form, examples, bits, deviation, task.seed)
     whole = Batch(first, objective.frame.energies(form.features), labels)
     usable = whole.first.isfinite().all(1) & whole.energies.isfinite().all(1)

@@ -20,6 +20,7 @@ from adlcert.search.estimate import estimated_bound
 
 SMALLEST_FLAT_PICTURE = 64
 UNEVEN = 8  # columns whose sizes differ by this factor are worth listing
+WILD = 10
 RAMP = 0.06  # of s², below the cliff at 1
 
 
@@ -56,7 +57,9 @@ class Objective:
         self._outline, self._examples, self._bits = outline, examples, bits
         self._generator = torch.Generator(form.features.device).manual_seed(seed)
         self.frame = Frame(outline, form.layers)
-        self._typical = self.frame.energies(form.features.detach()).nan_to_num(0, 0, 0).mean(0)
+        energies = self.frame.energies(form.features.detach()).nan_to_num(0, 0, 0)
+        sizes = energies.sum(1)  # a wild example is given up, and must not set the scale for the others
+        self._typical = energies[sizes <= WILD * sizes.double().quantile(0.9)].mean(0)
         # t; s; the biases' part of s; three tilts; σ_V·√H / A; σ_c / A
         start = [1 if outline.output else 0, math.log2(deviation), -2, 0, 0, 0, -1.5, -2]
         self.dials = form.features.new_tensor(start).requires_grad_()
