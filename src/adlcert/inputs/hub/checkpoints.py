@@ -37,14 +37,14 @@ def read_fine_tuned(source: Any, module: HubClassifier) -> State:
     """`source` is a `save_pretrained` folder, an adapter's folder, a model, or any other form of checkpoint."""
     label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the checkpoint"
     saved = _saved_tensors(source, module, label)
-    if "head.weight" in saved and any(key.startswith("network.") for key in saved):  # as `export` wrote it
+    if "head.weight" in saved and any(key.startswith("trunk.") for key in saved):  # as `export` wrote it
         return read_checkpoint(saved, module)
     with using("transformers", f"read {label}"):
         # transformers renames tensors as it saves and loads them, so let it do the matching.
-        network, report = type(module.network).from_pretrained(
+        network, report = type(module.trunk).from_pretrained(
             None,
-            config=copy.deepcopy(module.network.config),
-            state_dict=_unwrapped(saved, module.network.base_model_prefix),
+            config=copy.deepcopy(module.trunk.config),
+            state_dict=_unwrapped(saved, module.trunk.base_model_prefix),
             ignore_mismatched_sizes=True,
             output_loading_info=True,
             **LOADING,
@@ -61,8 +61,8 @@ def read_fine_tuned(source: Any, module: HubClassifier) -> State:
             f"{label} does not fit {module.origin.description}. Check the name, and num_labels in --model-arguments."
             + "".join(found)
         )
-    state = {f"network.{key}": tensor for key, tensor in network.state_dict().items()}
-    head = f"network.{module.origin.head_path}."
+    state = {f"trunk.{key}": tensor for key, tensor in network.state_dict().items()}
+    head = f"trunk.{module.origin.head_path}."
     state = {key.replace(head, "head.") if key.startswith(head) else key: tensor for key, tensor in state.items()}
     probe = {key: torch.zeros_like(tensor) for key, tensor in module.state_dict().items() if key.startswith("probe.")}
     return read_checkpoint(state | probe, module)
@@ -105,7 +105,13 @@ def _with_adapter(folder: Path, module: HubClassifier) -> State:
         config = PeftConfig.from_pretrained(str(folder))
         if getattr(config, "megatron_config", None):
             raise InputError(f"{folder} asks for Megatron, and loading it would import a module that it names.")
-        state = _merged(PeftModel.from_pretrained(network, str(folder), config=config, strict_adapter_check="error"))
+        try:
+            adapted = PeftModel.from_pretrained(network, str(folder), config=config, strict_adapter_check="error")
+        except KeyError as error:
+            raise InputError(
+                f"{folder} lacks {error}. Is it a classifier's adapter for {module.origin.name}?"
+            ) from None
+        state = _merged(adapted)
     if lost := [key for key, tensor in before.items() if tensor.ndim > 1 and tensor.equal(state[key])]:
         raise InputError(
             f"{folder} does not hold {listed(lost)}, which loading drew at random before you trained. Train with "

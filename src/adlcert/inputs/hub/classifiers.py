@@ -38,7 +38,8 @@ class HubClassifier(nn.Module):
     def __init__(self, network: Any, origin: Origin, preparation: Preparation, reading: Reading) -> None:
         super().__init__()
         self.origin, self.preparation, self.reading = origin, preparation, reading
-        self.network, self.head = network, network.get_submodule(origin.head_path)
+        # `trunk` sorts last, so a message reaches the other two without skipping its many tensors.
+        self.trunk, self.head = network, network.get_submodule(origin.head_path)
         network.set_submodule(origin.head_path, nn.Identity())
         if reading.pooling != "own":
             with torch.no_grad():
@@ -58,7 +59,7 @@ class HubClassifier(nn.Module):
                 "This network scores a pooled hidden state, for which the transformers model has no layer. "
                 'Use it as it is, or certify with --model-arguments \'{"pooling": "own"}\'.'
             )
-        network = copy.deepcopy(self.network)
+        network = copy.deepcopy(self.trunk)
         network.set_submodule(self.origin.head_path, copy.deepcopy(self.head))
         return network
 
@@ -73,7 +74,7 @@ class HubClassifier(nn.Module):
     def _features(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         """What `head` reads, and what `probe` reads if there is one."""
         pooling, layer = self.reading.pooling, self.reading.layer
-        output = self.network(**inputs, **self.preparation.options, output_hidden_states=pooling != "own")
+        output = self.trunk(**inputs, **self.preparation.options, output_hidden_states=pooling != "own")
         if pooling == "own":
             return (output.logits,)
         states = output.get("encoder_hidden_states") or output.hidden_states

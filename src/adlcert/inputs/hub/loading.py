@@ -67,7 +67,7 @@ def _without_bar(factory: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 def _config(name: str, source: dict[str, Any], settings: Settings) -> Any:
     from transformers import AutoConfig
 
-    if _json_file(name, "adapter_config.json", source):
+    if _json_file(name, "adapter_config.json", settings):
         raise InputError(f"{name} is an adapter. Name its base model as {PREFIX}NAME, and give it as --weights.")
     config = AutoConfig.from_pretrained(name, **source)
     if getattr(config, "quantization_config", None):
@@ -89,12 +89,12 @@ def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: S
     if getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = tokenizer.pad_token_id
     longest = min(tokenizer.model_max_length, max(0, getattr(config, "max_position_embeddings", 0)) or 2**30)
-    usual = _json_file(name, "sentence_bert_config.json", source).get("max_seq_length") or USUAL_LENGTH
+    usual = _json_file(name, "sentence_bert_config.json", settings).get("max_seq_length") or USUAL_LENGTH
     if (length := settings.max_length or min(usual, longest)) > longest:
         raise InputError(f"{name} reads at most {longest} tokens, so max_length cannot be {length}.")
     network, new = _network(AutoModelForSequenceClassification, name, config, source)
     has_head = f"{_last_layer(network, name)}.weight" not in new
-    first = _json_file(name, "1_Pooling/config.json", source).get("pooling_mode_cls_token")
+    first = _json_file(name, "1_Pooling/config.json", settings).get("pooling_mode_cls_token")
     reading = settings.reading("own" if has_head else "first" if first else "mean")
     origin = _settle(network, name, new, reading, settings.model_copy(update={"max_length": length}))
     columns = tuple(settings.columns) if settings.columns else None
@@ -145,22 +145,26 @@ def _settle(network: Any, name: str, new: set[str], reading: Reading, settings: 
         getattr(layer, attribute).copy_(builtin_reference(layer)[attribute] * (not key.startswith(f"{head}.")))
     arguments = settings.model_dump(exclude_none=True) | {"num_labels": network.config.num_labels}
     arguments["pooling"] = reading.pooling
-    if commit := getattr(network.config, "_commit_hash", None):
-        arguments["revision"] = commit
-    shown = f"the folder {Path(name).resolve().name}" if Path(name).is_dir() else PREFIX + name
+    if Path(name).is_dir():
+        shown = f"the folder {Path(name).resolve().name}"
+    else:  # the hub's cache keeps each commit in a folder of that name
+        shown, arguments["revision"] = PREFIX + name, Path(_file(name, "config.json", settings) or "").parent.name
     description = f"{shown} with {json.dumps(arguments, ensure_ascii=False)}"
     return Origin(name, description, head, tuple(sorted(new)), labels_given=settings.num_labels is not None)
 
 
-def _json_file(name: str, file: str, source: dict[str, Any]) -> dict[str, Any]:
-    """Empty if the model has no such file."""
+def _json_file(name: str, file: str, settings: Settings) -> dict[str, Any]:
+    return json.loads(Path(path).read_bytes()) if (path := _file(name, file, settings)) else {}
+
+
+def _file(name: str, file: str, settings: Settings) -> str | None:
+    """None if the model has no such file."""
     from transformers.utils import cached_file
 
-    path = cached_file(
+    return cached_file(
         name,
         file,
-        revision=source["revision"],
+        revision=settings.revision,
         _raise_exceptions_for_missing_entries=False,
         _raise_exceptions_for_connection_errors=False,
     )
-    return json.loads(Path(path).read_bytes()) if path else {}
