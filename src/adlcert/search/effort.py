@@ -30,6 +30,7 @@ def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
     # On a small sample luck matters, and a bold fit can give up all its information; steps are to spare there.
     attempts = 1 if effort == "quick" or for_cost < 1 else int(1 / for_size)
     trial = min(max(0.04 * steps, 400), 0.15 * steps)
+    coding = min(max(0.18 * steps, 3000), 0.32 * steps)
     return Budget(
-        min(batch, max(32, examples)), round(trial), round(0.7 * steps), round(0.22 * steps), BOLDNESS[:attempts]
+        min(batch, max(32, examples)), round(trial), round(0.92 * steps - coding), round(coding), BOLDNESS[:attempts]
     )

@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 # The bound's own exchange rate undervalues bits, since refitting during coding lowers the error but not the length.
-CAUTION = 1.55
+CAUTION = 1.75
 IMITATION = 0.37  # disagreement enters a bound once; the error enters about 1.7 times
 
 

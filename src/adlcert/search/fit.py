@@ -18,7 +18,7 @@ from adlcert.search.prior import Prior
 from adlcert.search.task import Task
 
 POWER = 0.25  # the loss is (1 − p^POWER) / POWER: nearly the cross-entropy, but bounded
-NOISE = 0.85  # of the Gaussian's own: refitting during coding cancels the rest
+NOISE = 0.9  # of the Gaussian's own: refitting during coding cancels the rest
 HEADER_EVERY = 8  # steps
 NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
 UNSEEN = 1.0  # the hardness of an example that has not been drawn yet

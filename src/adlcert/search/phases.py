@@ -17,7 +17,7 @@ from adlcert.search.trellis import Trellis
 
 RATE, HEADER_RATE, REFIT_RATE = 0.06, 0.15, 0.015
 # The fraction of the phase after which each column of the header is rounded; the others then make up for it.
-ROUNDING = (0.88, 0.8, 0.8, 0.75, 0.7, 0.8, 0.85)
+ROUNDING = (0.94, 0.9, 0.9, 0.88, 0.85, 0.9, 0.92)
 MOST_ROUNDS = 250
 RAMP = 0.15  # the fraction of the shaping over which the price rises to its own level
 SPARE_STAGES = 1  # the end of a path has no future to choose among, so it carries less

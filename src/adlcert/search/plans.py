@@ -12,7 +12,7 @@ from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.certificate.state import State, tensors
 from adlcert.search.structure import Dense, Structure
 
-LIFT = 16  # a gain of 16, which keeps the scores of a shortcut on the straight side of a ReLU
+LIFT = 24  # a gain of 64, which keeps the scores of a shortcut on the straight side of a ReLU
 
 
 @dataclass(frozen=True)
