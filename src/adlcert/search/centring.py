@@ -1,4 +1,4 @@
-"""A new last layer is fitted to centred features, and a listed bias then makes up for their mean.
+"""A new last layer is fitted to centred features of size 1. Its scale and a listed bias then make up for both.
 
 Pretrained features share a large mean. Noise in the weights turns it into a shift of every score, and a fit that must
 keep that shift small spends its bits there, or gives up. The mean itself is never written: once the weights are
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.decoder import decode
-from adlcert.certificate.message import MOST_EXPONENT, Anchor, Part, read, write
+from adlcert.certificate.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, read, write
 from adlcert.search.estimate import estimated_bound
 from adlcert.search.plans import Plan
 from adlcert.search.task import Task
@@ -33,16 +33,31 @@ def centred(task: Task, plans: list[Plan]) -> tuple[Task, Callable[[Bits], Bits]
     if type(layer) is not nn.Linear or not is_new or layer.bias is None:
         return task, lambda message: message
     features = task.sample.take(torch.arange(len(task.sample)))
-    assert isinstance(features, Tensor)
-    mean = features.mean(0)
-    if features.ndim != 2 or not len(features) * mean.square().sum() > LEAST_SHARE * features.norm() ** 2:
+    if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
         return task, lambda message: message
+    mean = features.mean(0)
+    mean *= len(features) * mean.square().sum() > LEAST_SHARE * energy
     features -= mean
-    sample = replace(task.sample, take=lambda rows: features.index_select(0, rows))
-    return replace(task, sample=sample), lambda message: _restored(message, task, names, features, mean)
+    # A fit starts from weights of the usual size, which suit features of size 1, and changes their scale only slowly.
+    boost = round(-4 * math.log2(float(features.norm()) / features.numel() ** 0.5 or 1))
+    sample = replace(task.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (boost / 4)))
+
+    def restored(message: Bits) -> Bits:
+        return _with_list(_boosted(message, task, names[1], boost), task, names, features, mean)
+
+    return replace(task, sample=sample), restored
 
 
-def _restored(message: Bits, task: Task, names: list[str], features: Tensor, mean: Tensor) -> Bits:
+def _boosted(message: Bits, task: Task, weight: str, boost: int) -> Bits:
+    description = read(message, task.reference)
+    if (part := description.parts.get(weight)) is None or part.spread is None:
+        return message
+    scale = min(USUAL_SCALE + MOST_EXPONENT, max(USUAL_SCALE - MOST_EXPONENT, part.spread.scale + boost))
+    parts = description.parts | {weight: replace(part, spread=replace(part.spread, scale=scale))}
+    return write(replace(description, parts=parts), task.reference)
+
+
+def _with_list(message: Bits, task: Task, names: list[str], features: Tensor, mean: Tensor) -> Bits:
     """The message with whichever list gives the least bound. `features` are the centred ones."""
     bias, weight = names
     description, state = read(message, task.reference), decode(message, task.reference)
