@@ -97,7 +97,11 @@ def test_other_evidence_is_rejected_with_the_reason(decoded, model, data, refere
 def test_a_claim_about_the_original_needs_those_very_weights_and_inputs(original, tmp_path):
     evidence = {"weights": trained_mlp(), "unlabeled": FRESH}
     assert verify_altered(original, tmp_path, dict, **evidence).covers == "original"
-    for change, reason in [({"weights": mlp()}, "weights are not"), ({"unlabeled": X}, "unlabeled data is not")]:
+    for change, reason in [
+        ({"weights": mlp()}, "weights are not"),
+        ({"unlabeled": FRESH + 1}, "unlabeled data is not"),
+        ({"unlabeled": X}, "also in the training data"),
+    ]:
         with pytest.raises(adlcert.ClaimRejected, match=reason):
             verify_altered(original, tmp_path, dict, **evidence | change)
     for missing in evidence:

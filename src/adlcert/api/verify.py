@@ -10,6 +10,7 @@ from adlcert.api.reports import Verified, origin_of
 from adlcert.api.results import Certificate, claim_of, setting
 from adlcert.api.subject import choose_device, read_subject
 from adlcert.certificate.claim import audit
+from adlcert.checks.independence import identities, overlapping
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.task import DataOptions, read_more
@@ -58,6 +59,8 @@ def verify(
     fresh = None
     if claim.unlabeled:
         fresh = read_more(subject.architecture, subject.sample, unlabeled, options, labelled=False)
+        if stale := list(overlapping(identities(subject.sample), identities(fresh), "unlabeled data")):
+            raise ClaimRejected(stale)
     processes = joined(distributed, len(subject.sample))
     with progress_bar(progress and processes.rank == 0) as advanced:
         evidence = evidence_for(subject, fresh, choose_device(device), processes, advanced, claim.estimator is not None)

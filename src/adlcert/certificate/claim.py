@@ -92,7 +92,7 @@ def _price(bits: int, delta: float, terms: Terms) -> tuple[Fraction, int]:
     return exact(delta) / terms.tried, bits + terms.extra_bits + (terms.unsaved is not None)
 
 
-def _bound_from(claim: Claim, message: Bits, reference: State) -> Fraction:
+def bound_from(claim: Claim, message: Bits, reference: State) -> Fraction:
     """What a claim's numbers prove, whatever its `bound` says."""
     if claim.estimator is None:
         return proved_bound(claim.mistakes, claim.examples, claim.bits, claim.delta, claim.terms, claim.unlabeled)
@@ -156,7 +156,7 @@ def _measure(
             **about_original,
         ),
     )
-    return counted.model_copy(update={"bound": float(_bound_from(counted, message, evidence.reference))})
+    return counted.model_copy(update={"bound": float(bound_from(counted, message, evidence.reference))})
 
 
 def _objections_on_sight(claim: Claim, message: Bits, evidence: Evidence) -> Iterator[str]:
@@ -188,6 +188,6 @@ def _objections_on_recount(claim: Claim, found: Claim, message: Bits, reference:
         if ceilings.loss < drawn.loss:
             yield f"It claims a mean loss of at most {ceilings.loss}; fresh draws give {drawn.loss}."
     # The file's own numbers must prove its bound, and so must the verifier's.
-    own = _bound_from(claim, message, reference) if claim.examples == found.examples else 0
+    own = bound_from(claim, message, reference) if claim.examples == found.examples else 0
     if exact(claim.bound) < (proved := max(own, exact(found.bound))):
         yield f"The certificate claims a bound of {claim.bound}; its counts and bits prove only {float(proved)}."

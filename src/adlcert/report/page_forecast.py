@@ -1,7 +1,7 @@
 """How a bound would move with more examples. These are forecasts, and prove nothing."""
 
 from adlcert.certificate.bits import from_hex
-from adlcert.certificate.claim import _bound_from
+from adlcert.certificate.claim import bound_from
 from adlcert.certificate.file import Claim, Unlabeled
 from adlcert.certificate.state import State
 from adlcert.report.bounds_result import Bounds
@@ -52,7 +52,7 @@ def _scaled_bound(claim: Claim, shapes: State, factor: int) -> float:
     fresh = claim.unlabeled
     fresh = fresh and Unlabeled(examples=factor * fresh.examples, disagreements=factor * fresh.disagreements)
     scaled = {"examples": factor * claim.examples, "mistakes": factor * claim.mistakes, "unlabeled": fresh}
-    return float(_bound_from(claim.model_copy(update=scaled), from_hex(claim.message, claim.bits), shapes))
+    return float(bound_from(claim.model_copy(update=scaled), from_hex(claim.message, claim.bits), shapes))
 
 
 def _count(examples: float) -> str:
