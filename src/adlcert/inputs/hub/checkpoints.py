@@ -27,7 +27,8 @@ def loaded_classifier(model: Any) -> Any:
         return None
     if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or "_orig_mod" in model._modules:
         return loaded_classifier(next(model.children()))
-    inner: Any = model.get_base_model() if _is_adapted(model) else model
+    inner: Any = model
+    inner = inner.get_base_model() if _is_adapted(model) else inner
     kind = type(inner)
     is_classifier = kind.__name__.endswith(("ForSequenceClassification", "ForImageClassification"))
     return inner if is_classifier and kind.__module__.startswith("transformers.") and inner.name_or_path else None
