@@ -35,6 +35,7 @@ def evidence_for(
         weights=subject.weights if estimating or unlabeled is not None else None,
         unlabeled=None if unlabeled is None else (x for x, _ in batches(unlabeled, "Counting disagreements")),
         device=device,
+        trial_inputs=None if estimating else next(subject.sample.batches(2))[0],
         total=processes.total,
     )
 

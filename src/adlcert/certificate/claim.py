@@ -30,10 +30,14 @@ class Evidence:
     weights: State | None = None
     unlabeled: Iterable[Inputs] | None = None
     device: str = "cpu"
+    trial_inputs: Inputs | None = None  # on which to try the quicker memory layout
     total: Callable[[Tally], Tally] = lambda tally: tally  # adds up the tallies of processes that share the data
 
     def network(self, state: State) -> Network:
-        return self.architecture.holding(state, self.device)
+        network = self.architecture.holding(state, self.device)
+        if self.trial_inputs is not None:
+            network.keep_channels_last(self.trial_inputs)
+        return network
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,20 @@ class Network:
             output = torch.cat([1 - output if self.probabilities else torch.zeros_like(output), output], dim=1)
         return output.clamp_min(2.0**-100).log() if self.probabilities else output
 
+    def keep_channels_last(self, inputs: Inputs) -> None:
+        """Store the kernels in the layout in which convolutions are quickest, if the code allows. No value changes."""
+        kernels = [tensor for tensor in self.module.parameters() if tensor.ndim == 4]
+        if not kernels:
+            return
+        for kernel in kernels:
+            kernel.data = kernel.data.to(memory_format=torch.channels_last)
+        try:
+            with torch.no_grad():
+                self.scores(inputs)
+        except RuntimeError:  # `view` needs the usual layout
+            for kernel in kernels:
+                kernel.data = kernel.data.clone(memory_format=torch.contiguous_format)
+
 
 def raw_output(module: nn.Module, inputs: Inputs) -> Tensor:
     """The module's output, taken out of a tuple, a dict or an object with `.logits`."""

@@ -11,23 +11,14 @@ from adlcert.certificate.network import Inputs, Network
 WARM_UP_CALLS = 3
 
 
-def streamline(module: nn.Module, network: Network, inputs: Inputs) -> None:
+def streamline(network: Network, inputs: Inputs) -> None:
     """Pool before rectifying, on a quarter of the values, and keep channels last if the model's code allows it."""
-    for chain in module.modules():
+    for chain in network.module.modules():
         if type(chain) is nn.Sequential:
             for (here, first), (there, second) in pairwise(list(chain._modules.items())):
                 if type(first) is nn.ReLU and type(second) is nn.MaxPool2d:
                     chain._modules[here], chain._modules[there] = second, nn.ReLU()
-    kernels = [layer.weight for layer in module.modules() if isinstance(layer, nn.Conv2d)]
-    kernels = [kernel for kernel in kernels if isinstance(kernel, nn.Parameter)]
-    for kernel in kernels:
-        kernel.data = kernel.data.to(memory_format=torch.channels_last)
-    try:
-        with torch.no_grad():
-            network.scores(inputs)
-    except RuntimeError:  # `view` needs the usual layout
-        for kernel in kernels:
-            kernel.data = kernel.data.to(memory_format=torch.contiguous_format, copy=True)
+    network.keep_channels_last(inputs)
 
 
 class Replayed:

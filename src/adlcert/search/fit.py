@@ -39,7 +39,7 @@ class Fit:
         self._mine = task.processes.positions(len(task.sample))
         self._inputs = on_device(task.sample.take(torch.zeros(batch, dtype=torch.int64)), device)
         module, self._network = task.build(reference)
-        streamline(module, self._network, self._inputs)
+        streamline(self._network, self._inputs)
         self.prior = Prior(module, plan, reference, device)
 
         self.posterior = torch.zeros(2, self.prior.size, device=device)
