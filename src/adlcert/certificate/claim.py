@@ -86,7 +86,7 @@ def foreign_reference(claim: Claim, reference: State) -> str | None:
     if claim.fingerprints.architecture != fingerprints.of_architecture(reference):
         return "The architecture is not the certificate's: its tensors have other names or shapes."
     if claim.fingerprints.reference != fingerprints.of_tensors(reference):
-        made_with = {"zeros": "no reference", "builtin": "`--reference builtin`", "given": "the author's own reference"}
+        made_with = {"zeros": "no reference", "builtin": "`--reference builtin`", "given": "`--reference` weights"}
         return f"The reference is not the certificate's, which was made with {made_with[claim.terms.reference]}."
     return None
 

@@ -28,7 +28,7 @@ def bounds(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Show the paper's bound for your own network, beside the classical ones."""
+    """Show the paper's bound for your network, beside classical ones."""
     from adlcert.api.bounds import bounds as recipe
     from adlcert.api.outputs import require_writable
 

@@ -4,7 +4,7 @@ from adlcert.cli.output import Json, show
 
 
 def demo(as_json: Json = False) -> None:
-    """Train a small network on handwritten digits, certify it and verify the certificate."""
+    """Train, certify and verify a small network on digits."""
     from adlcert.api.demo import demo as recipe
 
     show(recipe(), as_json)

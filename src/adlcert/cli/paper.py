@@ -13,7 +13,7 @@ def paper(
     seed: Annotated[int, Option(help="Seeds every random draw.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """Run the paper's constructions: its compressors, its rate and its lower bound."""
+    """Run the paper's compressors, its rate and its lower bound."""
     from adlcert.api.paper import paper as recipe
 
     show(recipe(out, seed=seed), as_json)

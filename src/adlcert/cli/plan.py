@@ -33,7 +33,7 @@ def plan(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compute the paper's bound from widths and radii, with no network or data.
+    """Compute the paper's bound from widths and radii alone.
 
     A radius is one number, or one for each layer with commas between.
     """
