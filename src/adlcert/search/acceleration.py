@@ -13,11 +13,13 @@ WARM_UP_CALLS = 3
 
 def streamline(network: Network, inputs: Inputs) -> None:
     """Pool before rectifying, on a quarter of the values, and keep channels last if the model's code allows it."""
-    for chain in network.module.modules():
-        if type(chain) is nn.Sequential:
-            for (here, first), (there, second) in pairwise(list(chain._modules.items())):
+    for layer in network.module.modules():
+        if isinstance(layer, nn.RNNBase):  # cuDNN differentiates these only in training mode
+            layer.train().dropout = 0
+        if type(layer) is nn.Sequential:
+            for (here, first), (there, second) in pairwise(list(layer._modules.items())):
                 if type(first) is nn.ReLU and type(second) is nn.MaxPool2d:
-                    chain._modules[here], chain._modules[there] = second, nn.ReLU()
+                    layer._modules[here], layer._modules[there] = second, nn.ReLU()
     network.keep_channels_last(inputs)
 
 

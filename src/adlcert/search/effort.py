@@ -28,7 +28,7 @@ def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
     steps = STEPS[effort] * max(1 / 40, for_size * for_cost)
     batch = 256 if flops < 1e5 or device == "cuda" else 64
     # On a small sample luck matters, and a bold fit can give up all its information; steps are to spare there.
-    attempts = 1 if effort == "quick" or for_cost < 1 else int(1 / for_size)
+    attempts = 1 if effort == "quick" or for_cost < 1 else round(1 / for_size)
     trial = min(max(0.04 * steps, 400), 0.15 * steps)
     coding = min(max(0.18 * steps, 3000), 0.32 * steps)
     return Budget(

@@ -15,6 +15,7 @@ from adlcert.certificate.network import full_precision
 from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound
 from adlcert.search import frozen
+from adlcert.search.centring import centred
 from adlcert.search.effort import Budget, Effort, budget
 from adlcert.search.holding import held_if_slow
 from adlcert.search.journal import Journal
@@ -57,9 +58,10 @@ class Search:
             view = self._quickest_view(task, plans, f"{number} features")
             allowed = budget_for(view, self.effort, len(view.sample))
             self._spent, self._total = 0, allowed.steps(len(plans))
+            easier, restored = centred(view, plans)
             for attempt, boldness in enumerate(allowed.boldness):
-                varied = replace(view, boldness=boldness, seed=view.seed + 1000 * attempt)
-                message = self._message(varied, plans, allowed, f"{number}.{attempt}")
+                varied = replace(easier, boldness=boldness, seed=view.seed + 1000 * attempt)
+                message = restored(self._message(varied, plans, allowed, f"{number}.{attempt}"))
                 scored.append((_score(view, message), message))
             if number == 0:
                 scored.append((_score(view, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
