@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, report_to, show
+from adlcert.cli.output import Json, recipe_arguments, report_to, show
 
 
 def bounds(
+    context: Context,
     model: options.Model,
     weights: Annotated[str, Option(help="The trained weights.")],
     data: options.Data,
@@ -34,20 +35,6 @@ def bounds(
 
     if report is not None:
         require_writable(report, [model, weights, data, reference, preprocess])
-    result = recipe(
-        model,
-        data,
-        weights=weights,
-        reference=reference,
-        input_norm=input_norm,
-        delta=delta,
-        pretrained=pretrained,
-        repeats=repeats,
-        plots=plots,
-        model_arguments=model_arguments,
-        label=label,
-        classes=classes,
-        preprocess=preprocess,
-    )
+    result = recipe(**recipe_arguments(context))
     show(result, as_json)
     report_to(report, result.report)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, first_process, report_to, show, under_torchrun
+from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
 from adlcert.errors import InputError
 
 
@@ -38,7 +38,7 @@ def certify_or_check(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    arguments = {name: value for name, value in context.params.items() if name not in ("out", "report", "as_json")}
+    arguments = recipe_arguments(context)
     (_check if context.info_name == "check" else _certify)(arguments, out, report, as_json)
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,11 @@ from adlcert.report.result import Result
 from adlcert.report.terminal import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else on standard output.")]
+
+
+def recipe_arguments(context: typer.Context) -> dict[str, Any]:
+    """A command's options are its recipe's keywords, but for those that say where the result goes."""
+    return {name: value for name, value in context.params.items() if name not in ("out", "report", "as_json")}
 
 
 def show(result: Result, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Context, Exit, Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, first_process, report_to, show, under_torchrun
+from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
 from adlcert.errors import ClaimRejected
 from adlcert.report.document import Bullets, Heading
 from adlcert.report.terminal import as_text, printable
@@ -35,7 +35,7 @@ def verify(
     from adlcert.api.reports import report_rejection
     from adlcert.api.verify import verify as recipe
 
-    arguments = {name: value for name, value in context.params.items() if name not in ("report", "as_json")}
+    arguments = recipe_arguments(context)
     if report is not None:
         require_report_path(report, arguments)
     try:
