@@ -149,7 +149,7 @@ def _settle(network: Any, name: str, new: set[str], reading: Reading, settings: 
         shown = f"the folder {Path(name).resolve().name}"
     else:  # the hub's cache keeps each commit in a folder of that name
         shown, arguments["revision"] = PREFIX + name, Path(_file(name, "config.json", settings) or "").parent.name
-    description = f"{shown} with {json.dumps(arguments, ensure_ascii=False)}"
+    description = f"{shown} with {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
     return Origin(name, description, head, tuple(sorted(new)), labels_given=settings.num_labels is not None)
 
 
