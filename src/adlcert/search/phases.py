@@ -19,6 +19,7 @@ RATE, HEADER_RATE, REFIT_RATE = 0.06, 0.15, 0.015
 # The fraction of the phase after which each column of the header is rounded; the others then make up for it.
 ROUNDING = (0.94, 0.9, 0.9, 0.88, 0.85, 0.9, 0.92)
 MOST_ROUNDS = 250
+SHORT_FIT = 6000  # steps, for which the rates and the price were tuned
 RAMP = 0.15  # the fraction of the shaping over which the price rises to its own level
 SPARE_STAGES = 1  # the end of a path has no future to choose among, so it carries less
 
@@ -51,6 +52,7 @@ class Shaping(Phase):
 
     def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
         super().__init__(task, plan, steps, batch)
+        self._brevity = min(1, SHORT_FIT / steps)
         if not plan.posterior:
             self._add_first_noise()
 
@@ -63,8 +65,10 @@ class Shaping(Phase):
         slowing = min(self.fit.task.boldness, max(0.02, (1 - done) / 0.75))
         # Information is cheap at first, or the fit would give it all up before finding a use for it.
         easing = min(1, (0.2 if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
+        # A long fit goes slower, or scales to which a normalised layer is blind would wander off.
+        rate, header_rate = RATE * slowing * self._brevity**0.25, HEADER_RATE * slowing * self._brevity**0.6
         steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
-        self.fit.run(steps, Pace(easing * self.price(), RATE * slowing, HEADER_RATE * slowing))
+        self.fit.run(steps, Pace(easing * self.price(), rate, header_rate))
         self.progress["step"] += steps
         self.progress["done"] = self.progress["step"] >= self.steps
 
@@ -72,7 +76,8 @@ class Shaping(Phase):
         loss, error, _ = self.fit.recent()
         task = self.fit.task
         price = price_of_a_nat(error, loss, self.bits() + task.extra_bits, len(task.sample))
-        return price * task.boldness**0.5 * (1 if task.imitated is None else 1 - IMITATION)
+        # A long fit wastes less of its information on the noise of its own steps.
+        return price * task.boldness**0.5 * self._brevity**0.06 * (1 if task.imitated is None else 1 - IMITATION)
 
     def bits(self) -> float:
         parts = rounded_parts(self.plan, self.fit.prior.header)
