@@ -1,6 +1,6 @@
 """A ResNet-18 whose 11 million weights have all been trained, certified at the quick effort.
 
-python -m benchmarks.large MNIST_FOLDER WORK_FOLDER
+python -m benchmarks.large MNIST_FOLDER WORK_FOLDER [EXAMPLES]
 """
 
 import sys
@@ -20,18 +20,22 @@ from benchmarks.norms import resnet18
 from benchmarks.pretrained import certify_and_verify
 from benchmarks.training import train
 
-EXAMPLES = 4096
+TRAINED_ON = 4096
 
 
-def main(folder: Path, work: Path) -> None:
+def main(folder: Path, work: Path, examples: int = TRAINED_ON) -> None:
     work.mkdir(exist_ok=True)
-    weights, data, out = work / "resnet18.safetensors", work / "resnet18-data.npz", work / "resnet18.json"
-    x, y = (part[:EXAMPLES] for part in load(folder))
+    weights, data, out = (
+        work / "resnet18.safetensors",
+        work / f"mnist-{examples}.npz",
+        work / f"resnet18-{examples}.json",
+    )
+    x, y = (part[:examples] for part in load(folder))
     x = nn.functional.pad(x, [2] * 4).expand(-1, 3, -1, -1)
     model = adlcert.initialise(resnet18())
     reference = adlcert.snapshot(model)
     if not data.exists():
-        save_file(train(model, x, y, epochs=2).state_dict(), weights)
+        save_file(train(model, x[:TRAINED_ON], y[:TRAINED_ON], epochs=2).state_dict(), weights)
         np.savez_compressed(data, x=(x * 255).round().to(torch.uint8).numpy(), y=y.numpy())
     shared = ["--model", "benchmarks.norms:resnet18", "--reference", "builtin", "--data", data]
     certify_and_verify(out, shared, "--weights", weights, "--moving", "all", "--effort", "quick")
@@ -41,4 +45,4 @@ def main(folder: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(*map(Path, sys.argv[1:3]), *map(int, sys.argv[3:]))
