@@ -77,7 +77,7 @@ class Shaping(Phase):
         task = self.fit.task
         price = price_of_a_nat(error, loss, self.bits() + task.extra_bits, len(task.sample))
         # A long fit wastes less of its information on the noise of its own steps.
-        return price * task.boldness**0.5 * self._brevity**0.06 * (1 if task.imitated is None else 1 - IMITATION)
+        return price * task.boldness**0.5 * self._brevity**0.09 * (1 if task.imitated is None else 1 - IMITATION)
 
     def bits(self) -> float:
         parts = rounded_parts(self.plan, self.fit.prior.header)

@@ -62,6 +62,7 @@ class Prior:
             self.slots.append(self._slot(name, part, held[name], reference, device))
         self.header = torch.tensor([_header_row(slot.part) for slot in self.slots], device=device).view(-1, GAIN + 1)
         self.learned = torch.tensor([_learned(slot, plan) for slot in self.slots], device=device).view(-1, GAIN + 1)
+        self._steepest = torch.tensor([_steepest_tilts(slot) for slot in self.slots], device=device)
         self.spread = [slot for slot in self.slots if slot.part.spread]
         self.scale = torch.empty(self.size, device=device)
         for slot, learned in zip(self.slots, self.learned, strict=True):
@@ -85,7 +86,7 @@ class Prior:
     def refresh(self) -> None:
         """After any change of the header."""
         self.header[:, SCALE].clamp_(-MOST_EXPONENT + 12, MOST_EXPONENT - 12)
-        self.header[:, TILTS].clamp_(-MOST_TILT, MOST_TILT)
+        self.header[:, TILTS].clamp_(-self._steepest, self._steepest)
         self.header[:, GAIN].clamp_(-MOST_EXPONENT, MOST_EXPONENT)
         for row, slot in zip(self.header * QUARTER_OCTAVE, self.slots, strict=True):
             torch.mul(slot.anchor, row[GAIN].exp(), out=slot.base)
@@ -151,6 +152,11 @@ def rounded_parts(plan: Plan, header: Tensor) -> dict[str, Part]:
         spread = part.spread and replace(part.spread, scale=row[SCALE], tilts=tuple(row[TILTS]))
         parts[name] = replace(part, gain=row[GAIN], spread=spread)
     return parts
+
+
+def _steepest_tilts(slot: Slot) -> list[int]:
+    """A steep tilt switches most of a narrow layer off. That pays while the fit is noisy, and cannot be undone."""
+    return [min(MOST_TILT, max(2, units // 5)) for units in slot.shape[2:]] + [MOST_TILT] * 3
 
 
 def _header_row(part: Part) -> list[float]:
