@@ -14,8 +14,8 @@ DESCRIPTIONS = {
         *[("flatten",), ("dense", 10)],
     ),
     "small_fashion": describe(
-        *[("conv", 8, 5, 1, 2), ("max", 2, 2, 0), ("relu",), ("instance norm",)],
-        *[("conv", 12, 5, 1, 2), ("relu",), ("mean", 2, 2, 0), ("layer norm",)],
+        *[("conv", 12, 5, 1, 2), ("max", 2, 2, 0), ("relu",), ("instance norm",)],
+        *[("conv", 12, 5, 1, 2), ("relu",), ("mean", 4, 3, 1), ("layer norm",)],
         *[("flatten",), ("dense", 10)],
     ),
 }

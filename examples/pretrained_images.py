@@ -2,7 +2,7 @@
 
 python examples/pretrained_images.py FOLDER CLASSES [MODEL]
 
-The folder has one subfolder of images for each of the CLASSES classes. This needs `pip install 'adlcert[hub]'`.
+The folder has one subfolder of images for each of the CLASSES classes. This needs `pip install ".[hub]"`.
 """
 
 import sys

@@ -2,7 +2,7 @@
 
 python examples/pretrained_text.py train.tsv [MODEL]
 
-Each line of the file is a text, a tab, and 0 or 1. This needs `pip install 'adlcert[hub]'`.
+Each line of the file is a text, a tab, and 0 or 1. This needs `pip install ".[hub]"`.
 """
 
 import sys

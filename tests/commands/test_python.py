@@ -116,8 +116,8 @@ def test_certify_shows_its_arguments():
 def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkeypatch):
     whole, written, write = quickly(mlp, (X, Y)), [], resuming.write_whole
 
-    def interrupt_once(path, content):
-        write(path, content)
+    def interrupt_once(path, *contents):
+        write(path, *contents)
         written.append(path)
         if len(written) == saves:
             raise KeyboardInterrupt

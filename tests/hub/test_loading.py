@@ -167,5 +167,5 @@ def test_a_missing_model_tokenizer_or_package_is_named(published, tmp_path, monk
         bare = shutil.copytree(published("bert"), tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
         read_architecture(f"hf:{bare}")
     monkeypatch.setattr(loading, "find_spec", lambda package: None)
-    with refused(r"pip install 'adlcert\[hub\]'"):
+    with refused(r"pip install '\.\[hub\]'"):
         adlcert.certify(f"hf:{published('bert')}", TEXTS, pretrained=True)

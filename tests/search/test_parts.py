@@ -1,6 +1,7 @@
 """The search's own arithmetic, against brute force, autograd and the trusted decoder."""
 
 import itertools
+import weakref
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from adlcert.certificate.state import tensors
 from adlcert.inputs.sample import Sample
 from adlcert.search import frozen
 from adlcert.search.finder import contests
+from adlcert.search.fit import Fit, Pace
 from adlcert.search.plans import fold_statistics
 from adlcert.search.prior import QUARTER_OCTAVE, Prior, rounded_parts
 from adlcert.search.task import Task
@@ -68,7 +70,7 @@ def test_the_search_builds_the_decoders_weights_and_their_gradients(which):
     assert [plan.parts[name].spread.grid for name in ("0.weight", "2.weight")] == [(2, 3), (11, 10)]
     module, _ = task.build(task.reference)
     prior, path = Prior(module, plan, task.reference, CPU), (1, 2, 3)
-    prior.header += torch.randint(-2, 3, prior.header.shape) * prior.learned
+    prior.header += torch.randint(-1, 2, prior.header.shape) * prior.learned
     values = torch.from_numpy(codeword(path, prior.size)).float()
     directions = [torch.randn_like(slot.tensor) for slot in prior.moving]
 
@@ -126,3 +128,21 @@ def test_features_are_cached_only_where_the_head_sees_all_that_matters():
 
     assert cut(Skipping(0)).path == "head"
     assert cut(Skipping(1)) is None
+
+
+def test_a_finished_fit_is_freed_at_once():
+    task = task_for(nn.Linear(6, 3), *blobs())
+    fit = Fit(task, contests(task, None, "all", "quick")[0][0], batch=8, memory=1)
+    with torch.no_grad():
+        fit.run(8, Pace(1, 0.01, 0.01))
+    alive = weakref.ref(fit)
+    del fit
+    assert alive() is None
+
+
+def test_a_long_fit_cannot_tilt_a_narrow_layer_off():
+    task = task_for(convolutional(), *digits())
+    prior = Prior(task.build(task.reference)[0], contests(task, None, "all", "quick")[0][0], task.reference, CPU)
+    prior.header[:, 1] = 30
+    prior.refresh()
+    assert prior.header[:, 1].max() == 2

@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.data import Dataset
 
 import adlcert
+from adlcert.search.finder import Search
 from tests.common import blobs, digits, mlp, quickly, trained, trained_mlp
 
 X, Y = blobs()
@@ -45,15 +46,14 @@ def test_a_reference_with_batch_statistics_has_seen_data():
 
 
 class Jittered(Dataset):
-    def __init__(self, chance, after=0):
-        self.chance, self.reads = chance, -after
+    def __init__(self, chance):
+        self.chance = chance
 
     def __len__(self):
         return len(X)
 
     def __getitem__(self, row):
-        self.reads += 1
-        return X[row] + 0.1 * (self.reads > 0 and np.random.rand() < self.chance), Y[row]
+        return X[row] + 0.1 * (np.random.rand() < self.chance), Y[row]
 
 
 def test_random_augmentation_is_refused():
@@ -61,9 +61,17 @@ def test_random_augmentation_is_refused():
     assert not obstacles(mlp, Jittered(0))
 
 
-def test_data_that_starts_to_change_during_the_search_is_refused():
+def test_data_that_starts_to_change_during_the_search_is_refused(monkeypatch):
+    data = Jittered(0)
+
+    def search_while_the_data_changes(*_):
+        data.chance = 0.01
+        return "0"
+
+    monkeypatch.setattr(Search, "best_message", search_while_the_data_changes)
+    np.random.seed(0)
     with pytest.raises(adlcert.InputError, match="differs between two passes"):
-        quickly(mlp, Jittered(0.5, after=20_000))
+        quickly(mlp, data)
 
 
 def test_oversampling_needs_the_users_word_which_is_recorded():

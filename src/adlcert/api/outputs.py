@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import IO
 from uuid import uuid4
 
 from adlcert.errors import InputError
@@ -25,13 +26,16 @@ def require_writable(path: Location, inputs: Iterable[object] = ()) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def write_whole(path: Location, content: bytes) -> None:
+def write_whole(path: Location, *contents: bytes | Callable[[IO[bytes]], object]) -> None:
+    """A function among the contents writes its share straight to the file, with no copy in memory."""
     require_writable(path)
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid4().hex}.draft")
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            for content in contents:
+                content(file) if callable(content) else file.write(content)
+            file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:

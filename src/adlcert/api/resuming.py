@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -28,8 +29,11 @@ def journal_for(prepared: Prepared) -> Iterator[Journal]:
     if not found.startswith(MARK):
         raise InputError(f"{path} is in the way: it is not a search's progress. Move it, or write elsewhere.")
     heading = MARK + _job_digest(prepared)
-    saved = found.removeprefix(heading) if found.startswith(heading) else None
-    yield Journal(processes, saved, lambda content: write_whole(path, heading + content))
+    journal = Journal(
+        processes, found[len(heading) :] if found.startswith(heading) else None, partial(write_whole, path, heading)
+    )
+    del found  # as large as the journal itself
+    yield journal
     path.unlink(missing_ok=True)
 
 

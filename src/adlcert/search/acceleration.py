@@ -1,5 +1,6 @@
 """Ways to run the same step sooner. None changes the function that a network computes."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -23,34 +24,44 @@ def streamline(network: Network, inputs: Inputs) -> None:
     network.keep_channels_last(inputs)
 
 
-class Replayed:
-    """A function of fixed tensors. On CUDA, small networks wait on kernel launches, so it is captured as a graph."""
+class Replayer:
+    """Runs functions of fixed tensors. On CUDA, small networks wait on kernel launches, so each becomes a graph.
 
-    def __init__(self, function: Callable[[], None], device: torch.device) -> None:
-        self._function, self._device = function, device
-        self._calls_to_capture = WARM_UP_CALLS if device.type == "cuda" else -1
+    It keeps no function, so that a fit which owns it is in no cycle and is freed as soon as it ends.
+    """
 
-    def __call__(self) -> None:
-        if self._calls_to_capture < 0:
-            return self._function()
-        self._calls_to_capture -= 1
-        with torch.cuda.device(self._device):
-            return self._warm_up() if self._calls_to_capture >= 0 else self._capture()
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._calls: Counter[str] = Counter()
+        self._graphs: dict[str, torch.cuda.CUDAGraph | None] = {}
 
-    def _warm_up(self) -> None:
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            self._function()
-        torch.cuda.current_stream().wait_stream(side)
+    def run(self, function: Callable[[], None]) -> None:
+        name = function.__name__
+        if self._device.type == "cuda" and name not in self._graphs:
+            self._calls[name] += 1
+            with torch.cuda.device(self._device):
+                if self._calls[name] <= WARM_UP_CALLS:
+                    return _warm_up(function)
+                self._graphs[name] = _captured(function)
+        graph = self._graphs.get(name)
+        return function() if graph is None else graph.replay()
 
-    def _capture(self) -> None:
-        graph = torch.cuda.CUDAGraph()
-        try:
-            # The outer context restores the stream, which a failed capture leaves switched.
-            with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
-                self._function()
-            self._function = graph.replay
-        except RuntimeError:  # the model waits on the GPU, say to branch on a value, and so runs step by step
-            torch.cuda.synchronize()
-        self._function()
+
+def _warm_up(function: Callable[[], None]) -> None:
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        function()
+    torch.cuda.current_stream().wait_stream(side)
+
+
+def _captured(function: Callable[[], None]) -> torch.cuda.CUDAGraph | None:
+    graph = torch.cuda.CUDAGraph()
+    try:
+        # The outer context restores the stream, which a failed capture leaves switched.
+        with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
+            function()
+    except RuntimeError:  # the model waits on the GPU, say to branch on a value, and so runs step by step
+        torch.cuda.synchronize()
+        return None
+    return graph

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Effort = Literal["quick", "normal", "thorough"]
-STEPS = {"quick": 8_000, "normal": 36_000, "thorough": 120_000}
+STEPS = {"quick": 6_000, "normal": 36_000, "thorough": 120_000}
 BOLDNESS = (1, 0.3, 0.7)
 FULL_SAMPLE = 60_000  # smaller samples get fewer steps
 FULL_FLOPS = {"cpu": 2e6, "cuda": 1e8}  # and so do networks that take more than this for one example
@@ -16,6 +16,7 @@ class Budget:
     trial: int  # steps for each plan that competes
     shaping: int
     coding: int
+    power: float  # of the loss; one that is nearer the error has noisier gradients, which only a long fit can bear
     boldness: tuple[float, ...]  # one attempt for each; it scales the rate of learning and the price of information
 
     def steps(self, plans: int) -> int:
@@ -32,5 +33,10 @@ def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
     trial = min(max(0.04 * steps, 400), 0.15 * steps)
     coding = min(max(0.18 * steps, 3000), 0.32 * steps)
     return Budget(
-        min(batch, max(32, examples)), round(trial), round(0.92 * steps - coding), round(coding), BOLDNESS[:attempts]
+        min(batch, max(32, examples)),
+        round(trial),
+        round(0.92 * steps - coding),
+        round(coding),
+        0.5 if steps > 60_000 else 0.25,
+        BOLDNESS[:attempts],
     )

@@ -60,7 +60,7 @@ class Search:
             self._spent, self._total = 0, allowed.steps(len(plans))
             easier, restored = centred(view, plans)
             for attempt, boldness in enumerate(allowed.boldness):
-                varied = replace(easier, boldness=boldness, seed=view.seed + 1000 * attempt)
+                varied = replace(easier, power=allowed.power, boldness=boldness, seed=view.seed + 1000 * attempt)
                 message = restored(self._message(varied, plans, allowed, f"{number}.{attempt}"))
                 scored.append((_score(view, message), message))
             if number == 0:

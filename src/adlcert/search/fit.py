@@ -10,14 +10,13 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from adlcert.certificate.network import on_device
-from adlcert.search.acceleration import Replayed, streamline
+from adlcert.search.acceleration import Replayer, streamline
 from adlcert.search.adam import Adam
 from adlcert.search.estimate import IMITATION
 from adlcert.search.plans import Plan
 from adlcert.search.prior import Prior
 from adlcert.search.task import Task
 
-POWER = 0.25  # the loss is (1 − p^POWER) / POWER: nearly the cross-entropy, but bounded
 NOISE = 0.9  # of the Gaussian's own: refitting during coding cancels the rest
 HEADER_EVERY = 8  # steps
 NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
@@ -68,8 +67,7 @@ class Fit:
         self._outcome = torch.zeros(3, batch, device=device)  # each example's loss, log-probability and class
         self._price, self._rate, self._header_rate = torch.zeros(3, device=device)
         self._learns_header = not plan.settled
-        self._differentiate, self._descend = Replayed(self._loss_gradient, device), Replayed(self._step, device)
-        self._reshape = Replayed(self._header_step, device)
+        self._replayer = Replayer(device)
 
     def run(self, steps: int, pace: Pace) -> None:
         rows, weights = self._draw(steps)
@@ -78,12 +76,12 @@ class Fit:
         self._rate.fill_(pace.rate)
         self._header_rate.fill_(pace.header_rate)
         for step in self._load(rows, weights):
-            self._differentiate()
+            self._replayer.run(self._loss_gradient)
             self.task.processes.average(self._gradient)
-            self._descend()
+            self._replayer.run(self._step)
             outcomes[step] = self._outcome
             if self._learns_header and (step + 1) % HEADER_EVERY == 0:
-                self._reshape() if self.task.processes.count == 1 else self._header_step()
+                self._replayer.run(self._header_step) if self.task.processes.count == 1 else self._header_step()
         self._learn_from(rows, weights, self._targets[rows], outcomes.cpu())
 
     def loss_without(self, names: Collection[str], steps: int = 8) -> float:
@@ -94,7 +92,7 @@ class Fit:
         total = torch.zeros((), device=self.task.device)
         for _ in self._load(*self._draw(steps)):
             self.prior.install((self.mean + self._noise * self.log_deviation.exp()) * kept)
-            total += self._losses()[0].nan_to_num(1 / POWER) @ self._weights / steps
+            total += self._losses()[0].nan_to_num(1 / self.task.power) @ self._weights / steps
         self._generator.set_state(before)
         return float(self.task.processes.average(total))
 
@@ -160,11 +158,11 @@ class Fit:
     def _losses(self) -> tuple[Tensor, Tensor, Tensor]:
         scores = self._network.scores(self._inputs)
         log_chances = scores.log_softmax(1).gather(1, self._drawn)
-        return (POWER * log_chances).expm1() @ self._shares / -POWER, log_chances, scores
+        return (self.task.power * log_chances).expm1() @ self._shares / -self.task.power, log_chances, scores
 
     def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
         loss, log_chance, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
-        pull = ((POWER * log_chance).exp() + 0.05) * -log_chance.expm1()
+        pull = ((self.task.power * log_chance).exp() + 0.05) * -log_chance.expm1()
         drawn, which = rows.unique(return_inverse=True)
         squared = which.flatten().bincount(pull.square().flatten()) / which.flatten().bincount()
         before = self._hardness[drawn]

@@ -4,13 +4,15 @@ import io
 import pickle
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import IO, Any
 
 import torch
 
 from adlcert.search.phases import Phase
 from adlcert.search.processes import Processes
 
+Writer = Callable[[IO[bytes]], object]
 SECONDS_BETWEEN_SAVES = 10
 SAVING_SHARE = 0.05  # of the time, at most: a large network's journal is slow to write
 
@@ -19,7 +21,7 @@ class Journal:
     """Holds only numbers and tensors. A damaged or forged one can spoil a search, but not a claim."""
 
     def __init__(
-        self, processes: Processes, saved: bytes | None = None, save: Callable[[bytes], None] | None = None
+        self, processes: Processes, saved: bytes | None = None, save: Callable[[Writer], None] | None = None
     ) -> None:
         self._processes, self._save = processes, save
         self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
@@ -57,7 +59,5 @@ class Journal:
 
     def _save_if_due(self) -> None:
         if self._save and self._processes.gather((started := time.monotonic()) >= self._due)[0]:
-            written = io.BytesIO()
-            torch.save(self._entries, written)
-            self._save(written.getvalue())
+            self._save(partial(torch.save, self._entries))
             self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / SAVING_SHARE)

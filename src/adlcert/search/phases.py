@@ -9,7 +9,7 @@ import torch
 
 from adlcert.certificate.message import MOST_STAGES, STAGE_BITS, Anchor, Description, Part, write, write_part
 from adlcert.search.estimate import IMITATION, estimated_bound, price_of_a_nat
-from adlcert.search.fit import HEADER_EVERY, POWER, Fit, Pace
+from adlcert.search.fit import HEADER_EVERY, Fit, Pace
 from adlcert.search.plans import Plan
 from adlcert.search.prior import rounded_parts
 from adlcert.search.task import Task
@@ -102,8 +102,8 @@ class Shaping(Phase):
             self.fit.log_deviation.fill_(log_deviation)
             return self.fit.loss_without([], steps=2)
 
-        sample = self.fit.task.sample
-        of_guessing = len(sample) * (1 - len(sample.classes) ** -POWER) / POWER
+        sample, power = self.fit.task.sample, self.fit.task.power
+        of_guessing = len(sample) * (1 - len(sample.classes) ** -power) / power
         bearable = loss_at(-10) + of_guessing / 2
         for log_deviation in (-0.7, -1.4, -2.1, -2.8, -3.5):
             if loss_at(log_deviation) < bearable:

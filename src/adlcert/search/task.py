@@ -25,6 +25,7 @@ class Task:
     extra_bits: int = 0
     seed: int = 0
     boldness: float = 1
+    power: float = 0.25  # the loss is (1 − p^power) / power: the cross-entropy near 0, and more like the error above
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     processes: Processes = field(default_factory=Processes)
     # When the sample holds a frozen body's features, this gives the part of a module that reads them.

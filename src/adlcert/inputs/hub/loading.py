@@ -41,7 +41,7 @@ def load_published(name: str, settings: Settings) -> HubClassifier:
 def using(package: str, purpose: str) -> Iterator[None]:
     """Around calls into an optional package. Its reports of missing tensors are silenced, since we act on them."""
     if find_spec(package) is None:
-        raise InputError(f"Cannot {purpose} without the package {package}. Run: pip install 'adlcert[hub]'")
+        raise InputError(f"Cannot {purpose} without the package {package}. In adlcert's folder: pip install '.[hub]'")
     from transformers.utils import logging
 
     verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)

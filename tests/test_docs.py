@@ -1,0 +1,54 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import torch
+from typer.main import get_command
+
+import adlcert
+from adlcert.cli import app
+from tests.common import blobs, trained_mlp
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text("utf-8")
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, y = blobs()
+    names = {"adlcert": adlcert, "torch": torch, "model": trained_mlp(), "x": x, "y": y, "reference": "builtin"}
+    # Examples that name a hub model would download it; tests/hub runs their like on tiny models.
+    runnable = [code for code in blocks(page, "python") if "hf:" not in code and "from_pretrained" not in code]
+    for code in runnable:
+        exec(code, names)
+
+
+def test_the_shell_examples_use_real_options():
+    commands = get_command(app).commands
+    text = "\n".join(PAGES.values()).replace("\\\n", " ")
+    lines = re.findall(r"^\s*(?:\$ |torchrun .* -m )?adlcert (\w+ .*--.*)$", text, re.MULTILINE)
+    assert len(lines) > 10
+    for name, *words in (shlex.split(line, comments=True) for line in lines):
+        known = {option for parameter in commands[name].params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known | {"--help"}, (name, words)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", PAGES[page]):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
