@@ -85,10 +85,12 @@ class Shaping(Phase):
 
     def result(self) -> dict[str, Any]:
         slots = self.fit.prior.spread
+        # Random anchors speed a short trial up, but stay behind as noise that a long fit cannot fade out.
+        outlook = self.estimate() * (1.04 if len(self.plan.gains) > 1 else 1)
         return {
             "estimate": self.estimate(),
             # A fit that has given up is cheap, but no amount of further fitting revives it.
-            "rank": [self.fit.recent()[1] > 0.9 * self.fit.task.sample.guessing_error, self.estimate(), self.bits()],
+            "rank": [self.fit.recent()[1] > 0.9 * self.fit.task.sample.guessing_error, outlook, self.bits()],
             "price": self.price(),
             "header": self.fit.prior.header.cpu(),
             "posterior": {slot.name: self.fit.posterior[:, slot.span].cpu() for slot in slots},
