@@ -8,12 +8,14 @@ from typing import Any, Literal
 import torch
 
 from adlcert.certificate.bits import Bits
+from adlcert.certificate.claim import AUTHORS_TOLERANCE
 from adlcert.certificate.decoder import decode
 from adlcert.certificate.message import UNCHANGED, Description, write
-from adlcert.certificate.mistakes import TOLERANCE, margins
+from adlcert.certificate.mistakes import margins
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound
+from adlcert.inputs.sample import BATCH
 from adlcert.search import frozen
 from adlcert.search.centring import centred
 from adlcert.search.effort import Budget, Effort, budget
@@ -102,11 +104,11 @@ def _score(task: Task, message: Bits, to_beat: float = 2) -> float:
     _, network = task.build(decode(message, task.reference))
     examples, mistakes, disagreements = len(task.sample), 0, 0
     with full_precision():
-        for rows in task.processes.positions(examples).split(256):
+        for rows in task.processes.positions(examples).split(BATCH):
             scores = network.scores(task.sample.take(rows))
-            mistakes += int((margins(scores, task.sample.labels[rows]) <= 2 * TOLERANCE).sum())
+            mistakes += int((margins(scores, task.sample.labels[rows]) <= AUTHORS_TOLERANCE).sum())
             if task.imitated is not None:
-                disagreements += int((margins(scores, task.imitated[rows]) <= 2 * TOLERANCE).sum())
+                disagreements += int((margins(scores, task.imitated[rows]) <= AUTHORS_TOLERANCE).sum())
             if mistakes > to_beat * examples:
                 break
     mistakes, disagreements = map(sum, zip(*task.processes.gather((mistakes, disagreements)), strict=True))
