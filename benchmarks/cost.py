@@ -18,14 +18,14 @@ import adlcert
 from adlcert.api.preparation import prepare
 from adlcert.api.request import Request
 from adlcert.inputs.sample import BATCH
-from adlcert.search.finder import contests
+from adlcert.search.finder import budget_for, contests
 from adlcert.search.fit import Fit, Pace
 from adlcert.search.trellis import Trellis
 from benchmarks import nets
 from benchmarks.datasets import load
 from benchmarks.measure import run_adlcert
 
-STEPS, STEP_BATCH = 48, 64
+STEPS = 48
 
 
 def quickest(jobs: list[Callable[[], object]], repeats: int = 5) -> list[float]:
@@ -40,18 +40,19 @@ def quickest(jobs: list[Callable[[], object]], repeats: int = 5) -> list[float]:
 
 def steps(make: Callable[[], nn.Module], x: Tensor, y: Tensor) -> None:
     model, task = make(), prepare(Request(make, (x, y), reference="builtin", device="cpu")).task
-    optimiser = torch.optim.Adam(model.parameters())
+    optimiser, batch = torch.optim.Adam(model.parameters()), budget_for(task, "normal", len(x)).batch
 
     def plain() -> None:
-        for rows in torch.randint(len(x), (STEPS, STEP_BATCH)):
+        for rows in torch.randint(len(x), (STEPS, batch)):
             optimiser.zero_grad()
             nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
             optimiser.step()
 
     for plan in contests(task, None, "all", "normal")[0]:
-        fit = Fit(task, plan, STEP_BATCH, memory=100)
+        fit = Fit(task, plan, batch, memory=100)
         adam, ours = quickest([plain, torch.no_grad()(lambda fit=fit: fit.run(STEPS, Pace(1, 0.01, 0.01)))])
-        print(f"{make.__name__}, {plan.name}: a step takes {1e3 * ours / STEPS:.2f} ms, {ours / adam:.2f} of Adam's")
+        taken = f"{1e3 * ours / STEPS:.2f} ms, {ours / adam:.2f} of Adam's"
+        print(f"{make.__name__}, {plan.name}: a step of {batch} examples takes {taken}")
 
 
 def choosing_and_verifying(x: Tensor, y: Tensor) -> None:

@@ -8,14 +8,20 @@ class Adam:
     def __init__(self, like: Tensor, momentum: float, memory: float = 0.99) -> None:
         self._momentum, self._memory = momentum, memory
         self.moments = like.new_zeros(2, *like.shape)
-        self.steps = like.new_zeros(())
+        self.steps = like.new_zeros((), dtype=torch.float32)
 
     def step(self, values: Tensor, gradient: Tensor, rate: Tensor) -> None:
-        """Overwrites `gradient`."""
+        """Overwrites `gradient`. A value whose gradient and moments are zero stays put."""
         first, second = self.moments
         self.steps += 1
         gradient.nan_to_num_(0, 0, 0).clamp_(-1e15, 1e15)
-        first.lerp_(gradient, 1 - self._momentum)
-        second.lerp_(gradient.square_().add_(1e-12), 1 - self._memory)
-        unbiased = (1 - self._memory**self.steps).sqrt() / (1 - self._momentum**self.steps)
-        values.addcmul_(torch.rsqrt(second, out=gradient).mul_(first), rate * unbiased, value=-1)
+        torch._fused_adam_(
+            *([values], [gradient], [first], [second], [], [self.steps]),
+            lr=rate,
+            beta1=self._momentum,
+            beta2=self._memory,
+            weight_decay=0,
+            eps=1e-6,
+            amsgrad=False,
+            maximize=False,
+        )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Effort = Literal["quick", "normal", "thorough"]
-STEPS = {"quick": 6_000, "normal": 36_000, "thorough": 120_000}
+STEPS = {"quick": 6_000, "normal": 36_000, "thorough": 180_000}
 BOLDNESS = (1, 0.3, 0.7)
 FULL_SAMPLE = 60_000  # smaller samples get fewer steps
 FULL_FLOPS = {"cpu": 2e6, "cuda": 1e8}  # and so do networks that take more than this for one example
@@ -23,20 +23,14 @@ class Budget:
         return len(self.boldness) * (self.trial * plans * (plans > 1) + self.shaping + self.coding)
 
 
-def budget(effort: Effort, examples: int, flops: float, device: str) -> Budget:
+def budget(effort: Effort, examples: int, flops: float, weights: int, device: str) -> Budget:
     for_size = min(1, max(0.1, (examples / FULL_SAMPLE) ** 0.5))
     for_cost = min(1, (FULL_FLOPS[device] / flops) ** 0.75)
     steps = STEPS[effort] * max(1 / 40, for_size * for_cost)
-    batch = 256 if flops < 1e5 or device == "cuda" else 64
+    # A step has fixed costs, in all and for each weight. Where examples are cheap beside those, take more at once.
+    batch = min(256 if flops < max(3e4, 4 * weights) or device == "cuda" else 64, max(32, examples))
     # On a small sample luck matters, and a bold fit can give up all its information; steps are to spare there.
     attempts = 1 if effort == "quick" or for_cost < 1 else round(1 / for_size)
-    trial = min(max(0.04 * steps, 400), 0.15 * steps)
-    coding = min(max(0.18 * steps, 3000), 0.32 * steps)
-    return Budget(
-        min(batch, max(32, examples)),
-        round(trial),
-        round(0.92 * steps - coding),
-        round(coding),
-        0.5 if steps > 60_000 else 0.25,
-        BOLDNESS[:attempts],
-    )
+    trial = min(max(0.025 * steps, 400), 0.15 * steps)
+    power = 0.45 if steps * batch > 4e6 else 0.25
+    return Budget(batch, round(trial), round(0.58 * steps), round(0.36 * steps), power, BOLDNESS[:attempts])

@@ -18,12 +18,14 @@ from adlcert.certificate.tails import binomial_bound
 from adlcert.inputs.sample import BATCH
 from adlcert.search import frozen
 from adlcert.search.centring import centred
+from adlcert.search.coding import Coding
 from adlcert.search.effort import Budget, Effort, budget
 from adlcert.search.holding import held_if_slow
 from adlcert.search.journal import Journal
-from adlcert.search.phases import Coding, Phase, Shaping, pruned
+from adlcert.search.phase import Phase
 from adlcert.search.plans import Plan, Planner
 from adlcert.search.prior import rounded_parts
+from adlcert.search.shaping import Shaping, pruned
 from adlcert.search.structure import flops_per_example, inspect
 from adlcert.search.task import Progress, Task
 
@@ -42,7 +44,9 @@ def contests(task: Task, weights: State | None, moving: Moving, effort: Effort) 
 
 
 def budget_for(task: Task, effort: Effort, examples: int) -> Budget:
-    return budget(effort, examples, flops_per_example(task.build(task.reference)[1], task.sample), task.device.type)
+    _, network = task.build(task.reference)
+    weights = sum(tensor.numel() for tensor in network.module.parameters())
+    return budget(effort, examples, flops_per_example(network, task.sample), weights, task.device.type)
 
 
 @dataclass
@@ -79,7 +83,8 @@ class Search:
     def _message(self, task: Task, plans: list[Plan], allowed: Budget, key: str) -> Bits:
         def shaped(name: str, plan: Plan, steps: int) -> tuple[dict[str, Any], Plan]:
             result = self._run(f"{key} {name}", steps, partial(Shaping, task, plan, steps, allowed.batch))
-            return result, replace(plan, parts=rounded_parts(plan, result["header"]), posterior=result["posterior"])
+            parts = rounded_parts(plan, result["header"])
+            return result, replace(plan, parts=parts, posterior=result["posterior"], hardness=result["hardness"])
 
         raced = (shaped(plan.name, plan, allowed.trial) for plan in plans if len(plans) > 1)
         _, winner = min(raced, key=lambda outcome: outcome[0]["rank"], default=(None, plans[0]))

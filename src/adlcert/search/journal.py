@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import torch
 
-from adlcert.search.phases import Phase
+from adlcert.search.phase import Phase
 from adlcert.search.processes import Processes
 
 Writer = Callable[[IO[bytes]], object]

@@ -22,6 +22,7 @@ class Plan:
     start: State  # the first guess at each tensor that has a spread
     gains: frozenset[str] = frozenset()  # the tensors whose gain is learned
     posterior: State | None = None  # the means and log-deviations of an earlier fit, in place of `start`
+    hardness: Tensor | None = None  # of each example, in that fit
     settled: bool = False  # the header is final
 
 

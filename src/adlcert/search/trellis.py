@@ -7,6 +7,7 @@ from adlcert.certificate.codebook import STATES, placement, states_along, table
 from adlcert.certificate.message import STAGE_BITS
 
 BRANCHES = 2**STAGE_BITS
+MEMORY = 4  # stages that a state remembers
 LOOKAHEAD = 16  # stages that are weighed but left open; without them the code needs about a fifth more bits
 
 
@@ -22,20 +23,23 @@ class Trellis:
 
     def extend(self, path: list[int], count: int, mean: Tensor, log_deviation: Tensor) -> list[int]:
         """The next `count` steps of the path that is likeliest under the Gaussian, relative to the standard one."""
-        first, last = len(path), min(self.stages, len(path) + count + LOOKAHEAD)
+        return self.likeliest(path, count + LOOKAHEAD, mean, log_deviation, 1)[0][:count]
+
+    def likeliest(self, path: list[int], count: int, mean: Tensor, log_deviation: Tensor, most: int) -> list[list[int]]:
+        """Ways to go on for up to `count` steps, best first: the likeliest way into each of the best states."""
         best = torch.full((STATES,), -torch.inf, device=mean.device)
-        best[states_along([0, *path[-4:]])[-1]] = 0
+        best[states_along([0, *path[-MEMORY:]])[-1]] = 0
         earlier = []
-        for stage in range(first, last):
+        for stage in range(len(path), min(self.stages, len(path) + count)):
             # A state's predecessors differ in their oldest step, and its successors in their newest.
             earlier.append(best.view(BRANCHES, -1))
             best = (self._scores(stage, mean, log_deviation).view(-1, BRANCHES) + earlier[-1].amax(0)[:, None]).view(-1)
-        state, steps = int(best.argmax()), []
+        states, steps = best.topk(min(most, BRANCHES ** len(earlier))).indices, []
         for before in reversed(earlier):
-            state, step = divmod(state, BRANCHES)
-            state += int(before[:, state].argmax()) * (STATES // BRANCHES)
-            steps.append(step)
-        return steps[::-1][:count]
+            steps.append(states % BRANCHES)
+            states = states // BRANCHES
+            states += before[:, states].argmax(0) * (STATES // BRANCHES)
+        return torch.stack(steps[::-1], 1).tolist()
 
     def values(self, path: list[int], first: int) -> tuple[Tensor, Tensor]:
         """The coordinates of the path's stages from `first` on, and what they decode to."""

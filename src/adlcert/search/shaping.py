@@ -1,55 +1,28 @@
-"""The two phases of a search. Each advances in small pieces, between which it can be saved and resumed."""
+"""The first phase: find the header, and a Gaussian that says where the values should go."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from adlcert.certificate.message import MOST_STAGES, STAGE_BITS, Anchor, Description, Part, write, write_part
-from adlcert.search.estimate import IMITATION, estimated_bound, price_of_a_nat
-from adlcert.search.fit import HEADER_EVERY, Fit, Pace
+from adlcert.certificate.message import Anchor, Description, Part, write, write_part
+from adlcert.search.estimate import IMITATION, price_of_a_nat
+from adlcert.search.fit import HEADER_EVERY, Pace
+from adlcert.search.phase import Phase
 from adlcert.search.plans import Plan
 from adlcert.search.prior import rounded_parts
 from adlcert.search.task import Task
-from adlcert.search.trellis import Trellis
 
-RATE, HEADER_RATE, REFIT_RATE = 0.06, 0.15, 0.015
+RATE, HEADER_RATE = 0.06, 0.15
+NOISE = 0.75  # of the Gaussian's own: refitting during coding cancels the rest
 # The fraction of the phase after which each column of the header is rounded; the others then make up for it.
 ROUNDING = (0.94, 0.9, 0.9, 0.88, 0.85, 0.9, 0.92)
-MOST_ROUNDS = 250
 SHORT_FIT = 6000  # steps, for which the rates and the price were tuned
 RAMP = 0.15  # the fraction of the shaping over which the price rises to its own level
-SPARE_STAGES = 1  # the end of a path has no future to choose among, so it carries less
-
-
-class Phase(ABC):
-    def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
-        self.plan, self.steps = plan, steps
-        self.fit = Fit(task, plan, batch, memory=min(400, steps / 8))
-        self.progress: dict[str, Any] = {"step": 0, "done": False}
-
-    @abstractmethod
-    def advance(self) -> None: ...
-
-    @abstractmethod
-    def bits(self) -> float:
-        """The length that the message is heading for."""
-
-    @abstractmethod
-    def result(self) -> dict[str, Any]:
-        """Only numbers, lists and tensors, so that it can be saved."""
-
-    def estimate(self) -> float:
-        _, error, disagreement = self.fit.recent()
-        task = self.fit.task
-        return estimated_bound(error, self.bits() + task.extra_bits, len(task.sample)) + disagreement
 
 
 class Shaping(Phase):
-    """Fit the Gaussian and the header together."""
-
     def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
         super().__init__(task, plan, steps, batch)
         self._brevity = min(1, SHORT_FIT / steps)
@@ -68,7 +41,7 @@ class Shaping(Phase):
         # A long fit goes slower, or scales to which a normalised layer is blind would wander off.
         rate, header_rate = RATE * slowing * self._brevity**0.25, HEADER_RATE * slowing * self._brevity**0.6
         steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
-        self.fit.run(steps, Pace(easing * self.price(), rate, header_rate))
+        self.fit.run(steps, Pace(easing * self.price(), rate, header_rate, NOISE))
         self.progress["step"] += steps
         self.progress["done"] = self.progress["step"] >= self.steps
 
@@ -94,6 +67,7 @@ class Shaping(Phase):
             "price": self.price(),
             "header": self.fit.prior.header.cpu(),
             "posterior": {slot.name: self.fit.posterior[:, slot.span].cpu() for slot in slots},
+            "hardness": self.fit.drawer.hardness,
             "idle": self._idle_spreads(),
         }
 
@@ -102,7 +76,7 @@ class Shaping(Phase):
 
         def loss_at(log_deviation: float) -> float:
             self.fit.log_deviation.fill_(log_deviation)
-            return self.fit.loss_without([], steps=2)
+            return self.fit.loss_without([], NOISE, steps=2)
 
         sample, power = self.fit.task.sample, self.fit.task.power
         of_guessing = len(sample) * (1 - len(sample.classes) ** -power) / power
@@ -114,12 +88,12 @@ class Shaping(Phase):
     def _idle_spreads(self) -> list[str]:
         """Those that lower the loss by less than their header and their information cost."""
         idle: list[str] = []
-        loss, parts = self.fit.loss_without(idle), rounded_parts(self.plan, self.fit.prior.header)
+        loss, parts = self.fit.loss_without(idle, NOISE), rounded_parts(self.plan, self.fit.prior.header)
         for slot in self.fit.prior.spread:
             part, shape, bits = parts[slot.name], tuple(slot.tensor.shape), self.fit.bits(slot.span)
             header = len(write_part(part, shape)) - len(write_part(replace(part, spread=None), shape))
             if bits < header:
-                without = self.fit.loss_without([*idle, slot.name])
+                without = self.fit.loss_without([*idle, slot.name], NOISE)
                 if without - loss < (bits + header) * math.log(2) * self.price():
                     idle, loss = [*idle, slot.name], without
         return idle
@@ -133,40 +107,3 @@ def pruned(plan: Plan, idle: list[str], task: Task) -> Plan:
         if part != Part(Anchor.REFERENCE if task.reference[name].any() else Anchor.ZERO):
             parts[name] = part
     return replace(plan, parts=parts, settled=True)
-
-
-class Coding(Phase):
-    """Fix the path a few stages at a time, and let the coordinates still free make up for what it chose."""
-
-    def __init__(self, task: Task, plan: Plan, steps: int, batch: int, price: float) -> None:
-        super().__init__(task, plan, steps, batch)
-        # Beyond a few bits for each example no bound is left to gain.
-        stages = max(1, min(round(self.fit.bits() / STAGE_BITS) + SPARE_STAGES, MOST_STAGES, len(task.sample)))
-        self._trellis = Trellis(self.fit.prior.size, stages, task.device)
-        self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, steps // 16))), 2)
-        self._bits = len(write(Description(plan.parts, (0,) * stages), task.reference))
-        self.progress |= {"path": [], "price": price}
-
-    def advance(self) -> None:
-        path, stages = self.progress["path"], self._trellis.stages
-        first = len(path)
-        path += self._trellis.extend(path, self._stride, self.fit.mean, self.fit.log_deviation)
-        self.fit.fix(*self._trellis.values(path, first))
-        due = math.ceil(self.steps * len(path) / stages)
-        if len(path) < stages:
-            # Steer the information that is still wanted towards the bits that are left.
-            excess = self.fit.bits() / (STAGE_BITS * (stages - len(path))) - 1
-            self.progress["price"] = min(200, max(0.05, self.progress["price"] * math.exp(0.15 * _within(excess, 1))))
-            price = self.progress["price"] * math.exp(2 * _within(excess, 0.5))
-            self.fit.run(max(1, due - self.progress["step"]), Pace(price, REFIT_RATE))
-        self.progress |= {"step": due, "done": len(path) == stages}
-
-    def bits(self) -> float:
-        return self._bits
-
-    def result(self) -> dict[str, Any]:
-        return {"path": self.progress["path"]}
-
-
-def _within(value: float, limit: float) -> float:
-    return min(limit, max(-limit, value))

@@ -1,0 +1,36 @@
+"""Which examples a fit sees next. Most are easy and have no gradient, so hard ones come oftener and weigh less."""
+
+import torch
+from torch import Tensor
+
+UNSEEN = 1.0  # the hardness of an example that has not been drawn yet
+FLOOR = 0.15  # the least chance, against the mean
+
+
+class Drawer:
+    def __init__(self, examples: int, hardness: Tensor | None, generator: torch.Generator) -> None:
+        self._generator = generator
+        self.hardness = torch.full((examples,), UNSEEN) if hardness is None else hardness.clone()
+        self.credit = torch.rand(examples, generator=generator)
+
+    def draw(self, steps: int, batch: int) -> tuple[Tensor, Tensor]:
+        """Rows and their weights. Each example comes at regular gaps, so its noise cancels rather than adds up."""
+        chances, count = self.hardness.sqrt(), steps * batch
+        chances += FLOOR * chances.mean()
+        self.credit += chances * (count / chances.sum()) - self.credit.mean()
+        claims = self.credit.ceil().long().clamp_min(1)
+        rows = torch.repeat_interleave(claims)
+        earlier = torch.arange(len(rows)) - (claims.cumsum(0) - claims)[rows]
+        rows = rows[(self.credit[rows] - earlier).topk(count, sorted=False).indices]
+        self.credit -= rows.bincount(minlength=len(chances))
+        rows = rows[torch.randperm(count, generator=self._generator)].view(steps, batch)
+        return rows, chances.mean() / chances[rows]
+
+    def learn(self, rows: Tensor, pulls: Tensor) -> None:
+        """`pulls` are the sizes of the drawn examples' gradients."""
+        drawn, which = rows.flatten().unique(return_inverse=True)
+        squared = which.bincount(pulls.square().flatten()) / which.bincount()
+        before = self.hardness[drawn]
+        self.hardness[drawn] = torch.where(before == UNSEEN, squared + 0.002, before.lerp(squared, 0.3))
+        # Easy examples that were first seen together would otherwise all come back together.
+        self.credit[drawn] += torch.rand(len(drawn), generator=self._generator) * (before == UNSEEN)
