@@ -6,7 +6,7 @@ from torch import nn
 
 from benchmarks.described import build, describe
 
-# These two were found by trial and error on their own data, so their certificates pay for these bits.
+# These were found by trial and error on their own data, so their certificates pay for these bits.
 DESCRIPTIONS = {
     "small_digits": describe(
         *[("conv", 8, 5, 1, 2), ("max", 3, 2, 1), ("relu",), ("instance norm",)],
@@ -16,6 +16,16 @@ DESCRIPTIONS = {
     "small_fashion": describe(
         *[("conv", 12, 5, 1, 2), ("max", 2, 2, 0), ("relu",), ("instance norm",)],
         *[("conv", 12, 5, 1, 2), ("relu",), ("mean", 4, 3, 1), ("layer norm",)],
+        *[("flatten",), ("dense", 10)],
+    ),
+    "wavelet_digits": describe(
+        *[("morlet", 8, 5, 2, 11, 4, 4, 1), ("rms", 11)],
+        *[("morlet", 6, 4, 2, 11, 5, 3, 1), ("mean", 3, 2, 1), ("layer norm",)],
+        *[("flatten",), ("dense", 10)],
+    ),
+    "wavelet_fashion": describe(
+        *[("sqrt",), ("morlet", 8, 3, 1, 6, 2, 2, 1), ("sqrt",), ("mean", 4, 4, 0)],
+        *[("conv", 16, 1, 1, 0), ("relu",), ("layer norm",)],
         *[("flatten",), ("dense", 10)],
     ),
 }
@@ -57,3 +67,11 @@ def small_digits() -> nn.Module:
 
 def small_fashion() -> nn.Module:
     return build(DESCRIPTIONS["small_fashion"])
+
+
+def wavelet_digits() -> nn.Module:
+    return build(DESCRIPTIONS["wavelet_digits"])
+
+
+def wavelet_fashion() -> nn.Module:
+    return build(DESCRIPTIONS["wavelet_fashion"])

@@ -24,11 +24,15 @@ class Budget:
 
 
 def budget(effort: Effort, examples: int, flops: float, weights: int, device: str) -> Budget:
-    for_size = min(1, max(0.1, (examples / FULL_SAMPLE) ** 0.5))
-    for_cost = min(1, (FULL_FLOPS[device] / flops) ** 0.75)
-    steps = STEPS[effort] * max(1 / 40, for_size * for_cost)
     # A step has fixed costs, in all and for each weight. Where examples are cheap beside those, take more at once.
-    batch = min(256 if flops < max(3e4, 4 * weights) or device == "cuda" else 64, max(32, examples))
+    if weights > max(2e4, flops / 4):
+        batch, work = 512, 4 * flops  # eight times the examples, in dense layers, which run twice as fast
+    else:
+        batch, work = 256 if flops < 4e4 or device == "cuda" else 64, flops
+    batch = min(batch, max(32, examples))
+    for_size = min(1, max(0.1, (examples / FULL_SAMPLE) ** 0.5))
+    for_cost = min(1, (FULL_FLOPS[device] / work) ** 0.75)
+    steps = STEPS[effort] * max(1 / 40, for_size * for_cost)
     # On a small sample luck matters, and a bold fit can give up all its information; steps are to spare there.
     attempts = 1 if effort == "quick" or for_cost < 1 else round(1 / for_size)
     trial = min(max(0.025 * steps, 400), 0.15 * steps)

@@ -29,26 +29,19 @@ class Slot:
     shape: tuple[int, ...] = (1, 1, 0, 0)
     features: tuple[Tensor, ...] = ()
     bases: tuple[Tensor, ...] = ()
+    first_rows: tuple[Tensor, ...] = ()  # views of `base` and of `tensor`, as far as the spread goes
 
     def to_tensor(self, values: Tensor) -> Tensor:
-        """Scaled coordinates as the tensor's first rows."""
-        down, across, rows, _ = self.shape
-        if len(self.bases) == 1:
-            values = values.view(down * across, -1).T @ self.bases[0]
-        elif self.bases:
-            values = (self.bases[0].T @ values.view(down, -1)).view(down, across, -1).permute(2, 0, 1) @ self.bases[1]
-        return values.reshape(rows, *self.tensor.shape[1:])
+        """Scaled coordinates as the tensor's first rows. Each product takes the first axis and leaves it last."""
+        for basis in self.bases:
+            values = values.view(len(basis), -1).T @ basis
+        return values.view(self.shape[2], *self.tensor.shape[1:])
 
     def to_coordinates(self, tensor: Tensor) -> Tensor:
         """The transpose of `to_tensor`, and so its inverse."""
-        down, across, rows, _ = self.shape
-        values = tensor[:rows].reshape(-1, down * across)
-        if len(self.bases) == 1:
-            values = self.bases[0] @ values.T
-        elif self.bases:
-            values = self.bases[0] @ (values.view(-1, down, across) @ self.bases[1].T).permute(1, 2, 0).reshape(
-                down, -1
-            )
+        values = tensor[: self.shape[2]] if tensor.ndim else tensor
+        for basis in reversed(self.bases):
+            values = basis @ values.reshape(-1, len(basis)).T
         return values.reshape(-1)
 
 
@@ -102,15 +95,12 @@ class Prior:
     def install(self, values: Tensor) -> None:
         scaled = values * self.scale
         for slot in self.spread:
-            rows = slot.shape[2]
-            torch.add(
-                slot.base[:rows], slot.to_tensor(scaled[slot.span]), out=torch.atleast_1d(slot.tensor.detach())[:rows]
-            )
+            torch.add(slot.first_rows[0], slot.to_tensor(scaled[slot.span]), out=slot.first_rows[1])
 
     def pull_back(self, gradients: list[Tensor], out: Tensor) -> None:
         """From gradients for the moving tensors to the gradient for the coordinates."""
         pairs = zip(self.moving, gradients, strict=True)
-        torch.cat([slot.to_coordinates(torch.atleast_1d(g)) for slot, g in pairs if slot.part.spread], out=out)
+        torch.cat([slot.to_coordinates(g) for slot, g in pairs if slot.part.spread], out=out)
         out *= self.scale
 
     def header_gradient(self, by_log_scale: Tensor, by_tensor: list[Tensor]) -> Tensor:
@@ -136,6 +126,7 @@ class Prior:
         slot = Slot(name, part, tensor, anchor, torch.empty_like(anchor), slice(0, 0))
         if part.spread:
             slot.shape = coordinate_shape(tuple(tensor.shape), part.spread)
+            slot.first_rows = tuple(torch.atleast_1d(each.detach())[: part.spread.rows] for each in (slot.base, tensor))
             slot.span = slice(self.size, self.size + math.prod(slot.shape))
             self.size = slot.span.stop
             rows, columns, *frequencies = (own(feature).flatten() for feature in tilt_features(slot.shape))
