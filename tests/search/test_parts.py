@@ -2,24 +2,32 @@
 
 import itertools
 import weakref
+from dataclasses import replace
 
 import pytest
 import torch
 from torch import nn
 
 import adlcert
+from adlcert.certificate.claim import AUTHORS_TOLERANCE
 from adlcert.certificate.codebook import codeword
 from adlcert.certificate.decoder import decode
 from adlcert.certificate.message import Description, write
+from adlcert.certificate.mistakes import count_mistakes
 from adlcert.certificate.network import Network
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.state import tensors
 from adlcert.inputs.sample import Sample
 from adlcert.search import frozen
+from adlcert.search.adam import Adam
+from adlcert.search.coding import Coding
+from adlcert.search.drawing import Drawer
 from adlcert.search.finder import contests
 from adlcert.search.fit import Fit, Pace
+from adlcert.search.journal import Journal
 from adlcert.search.plans import fold_statistics
 from adlcert.search.prior import QUARTER_OCTAVE, Prior, rounded_parts
+from adlcert.search.shaping import Shaping
 from adlcert.search.task import Task
 from adlcert.search.trellis import Trellis
 from tests.common import blobs, digits, quickly, trained
@@ -48,6 +56,77 @@ def test_the_trellis_finds_the_best_of_all_paths():
 
     best = max(itertools.product(range(16), repeat=3), key=score)
     assert tuple(Trellis(40, 3, CPU).extend([], 3, mean, log_deviation)) == best
+
+
+def test_the_trellis_ranks_endings_as_brute_force_does():
+    torch.manual_seed(1)
+    mean, log_deviation, start = torch.randn(60), -torch.rand(60), [3, 9, 0, 14, 5]
+
+    def score(ending):
+        values = torch.from_numpy(codeword([*start, *ending], 60))
+        return float((values.square() - ((values - mean) / log_deviation.exp()).square()).sum())
+
+    ranked = sorted(map(list, itertools.product(range(16), repeat=2)), key=score, reverse=True)
+    endings = Trellis(60, 7, CPU).likeliest(start, 4, mean, log_deviation, 1000)
+    assert endings[:20] == ranked[:20]
+    assert sorted(endings) == sorted(ranked)
+
+
+def test_the_path_ends_in_whichever_likely_way_makes_fewest_mistakes():
+    inputs, labels = (tensor[:400] for tensor in digits())
+    task = task_for(nn.Sequential(nn.Flatten(), nn.Linear(64, 10)), inputs, labels)
+    plan = contests(task, None, "all", "quick")[0][-1]
+    shaped = Journal(task.processes).finish("", lambda: Shaping(task, plan, 400, 64), lambda _: None)
+    plan = replace(plan, parts=rounded_parts(plan, shaped["header"]), posterior=shaped["posterior"], settled=True)
+    coding = Coding(task, plan, 400, 256, shaped["price"])
+    path = Journal(task.processes).finish("", lambda: coding, lambda _: None)["path"]
+
+    def mistakes(ending):
+        state = decode(write(Description(plan.parts, (*path[:-4], *ending)), task.reference), task.reference)
+        return count_mistakes(task.build(state)[1], task.sample.batches(), AUTHORS_TOLERANCE).failures
+
+    trellis = Trellis(coding.fit.prior.size, len(path), CPU)
+    rivals = [mistakes(ending) for ending in trellis.likeliest(path[:-4], 4, *coding.fit.posterior, 60)]
+    assert mistakes(path[-4:]) <= min(rivals) < max(rivals)
+
+
+@pytest.mark.parametrize(("examples", "steps", "batch"), [(1000, 4, 16), (50, 48, 64)])
+def test_weighted_draws_count_every_example_alike(examples, steps, batch):
+    generator = torch.Generator().manual_seed(0)
+    hardness = torch.rand(examples, generator=generator) ** 6
+    drawer, totals, heaviest, rounds = Drawer(examples, hardness, generator), torch.zeros(examples), 0, 300
+    for _ in range(rounds):
+        rows, weights = drawer.draw(steps, batch)
+        totals += rows.flatten().bincount(weights.flatten(), examples)
+        heaviest = max(heaviest, float(weights.max()))
+    # Independent draws would stray by the square root of their number; these stay within two.
+    assert (totals - rounds * steps * batch / examples).abs().max() < 2 * heaviest
+    assert hardness[rows].mean() > 1.5 * hardness.mean()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_adam_steps_as_pytorchs_does(dtype):
+    ours = torch.randn(3, 7, dtype=dtype, generator=(generator := torch.Generator().manual_seed(0)))
+    theirs, adam = ours.clone(), Adam(ours, 0.8)
+    optimiser = torch.optim.Adam([theirs], 0.1, (0.8, 0.99), eps=1e-6, foreach=False)
+    for _ in range(20):
+        theirs.grad = torch.randn(3, 7, dtype=dtype, generator=generator)
+        adam.step(ours, theirs.grad.clone(), ours.new_tensor(0.1))
+        optimiser.step()
+    assert torch.allclose(ours, theirs, atol=1e-5)
+
+
+def test_fixed_values_and_rounded_scales_stay_put():
+    task = task_for(nn.Linear(6, 3), *blobs())
+    fit, fixed = Fit(task, contests(task, None, "all", "quick")[0][-1], batch=8, memory=1), torch.tensor([0, 5])
+    with torch.no_grad():
+        fit.run(16, Pace(1, 0.1, 0.1))
+        fit.fix(fixed, torch.tensor([0.5, -2]))
+        fit.prior.learned[0] = False
+        mean, header = fit.mean.clone(), fit.prior.header.clone()
+        fit.run(16, Pace(1, 0.1, 0.1))
+    assert (fit.mean == mean).nonzero().flatten().equal(fixed)
+    assert (fit.prior.header == header).all(1).tolist() == [True, False]
 
 
 def test_the_trellis_comes_near_the_rate_distortion_limit():

@@ -17,7 +17,7 @@ class Adam:
         gradient.nan_to_num_(0, 0, 0).clamp_(-1e15, 1e15)
         torch._fused_adam_(
             *([values], [gradient], [first], [second], [], [self.steps]),
-            lr=rate,
+            lr=rate.float(),
             beta1=self._momentum,
             beta2=self._memory,
             weight_decay=0,
