@@ -135,3 +135,14 @@ def test_a_scikit_learn_pipeline_pays_for_its_scaler():
     certificate = adlcert.certify(pipeline, data)
     assert np.isclose(certificate.original_error.error, 1 - pipeline.score(*data))
     assert adlcert.verify(certificate, pipeline, data).bound < certificate.setting.guessing_error
+
+
+@pytest.mark.parametrize("reference", [None, "builtin"])
+@pytest.mark.parametrize("size", [0.01, 100])
+def test_a_lone_layer_minds_neither_the_mean_nor_the_size_of_its_features(reference, size):
+    def lone():
+        return nn.Sequential(nn.Flatten(), nn.Linear(6, 3))
+
+    inputs, labels = blobs(3000)
+    plain = quickly(lone, (inputs, labels), reference=reference)
+    assert quickly(lone, (size * (inputs + 8), labels), reference=reference).bound < plain.bound + 0.025

@@ -29,7 +29,7 @@ def centred(task: Task, plans: list[Plan]) -> tuple[Task, Callable[[Bits], Bits]
     names = sorted({name for plan in plans for name in plan.parts})
     layer = task.ending(task.architecture.module) if task.ending else None
     layer = layer[0] if type(layer) is nn.Sequential else layer
-    is_new = len(names) == 2 and not any(task.reference[name].any() for name in names)
+    is_new = len(names) == 2 and all(part.anchor == Anchor.ZERO for plan in plans for part in plan.parts.values())
     if type(layer) is not nn.Linear or not is_new or layer.bias is None:
         return task, lambda message: message
     features = task.sample.take(torch.arange(len(task.sample)))

@@ -40,6 +40,9 @@ class Planner:
         plans = [self.own()] if self._is_trained else []
         if not plans or not any(tensor.any() for tensor in self._reference.values() if tensor.ndim > 1):
             plans.append(self._fresh())
+        if self._is_one_new_layer(plans[0]):
+            parts = {name: self._moving(name, Anchor.ZERO) for name in plans[0].parts}
+            return [Plan("no anchors", parts, plans[0].start)]
         plans += self._shortcut(plans[0], inputs) or [self._unanchored(plans[0])]
         return [plan for index, plan in enumerate(plans) if plan.parts not in [other.parts for other in plans[:index]]]
 
@@ -115,6 +118,13 @@ class Planner:
         """Matrices described from zero: that takes a shorter header, and lets whole units fade out."""
         moving = [name for name in self._matrices(plan.parts) if plan.parts[name].spread]
         return Plan("no anchors", plan.parts | {name: self._moving(name, Anchor.ZERO) for name in moving}, plan.start)
+
+    def _is_one_new_layer(self, plan: Plan) -> bool:
+        """Then a random anchor is only noise, and it would keep the features from being centred."""
+        last = {name for layer in self._structure.ending[-1:] for name in _names(layer)}
+        return plan.parts.keys() == last and all(
+            not self._reference[name].any() or self._reference[name].equal(self._usual[name]) for name in last
+        )
 
     def _matrices(self, parts: dict[str, Part]) -> frozenset[str]:
         return frozenset(name for name, part in parts.items() if self._held[name].ndim > 1 and part.spread)
