@@ -30,6 +30,7 @@ class Coding(Phase):
         stages = max(1, min(wanted, MOST_STAGES, len(task.sample)))
         self._trellis = Trellis(self.fit.prior.size, stages, task.device)
         self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, steps // 16))), 2)
+        self._ending = min(MEMORY, math.ceil(stages / 4))
         self._bits = len(write(Description(plan.parts, (0,) * stages), task.reference))
         self._batch = batch
         self.progress |= {"path": [], "price": 0.7 * price}
@@ -38,7 +39,7 @@ class Coding(Phase):
         path, stages = self.progress["path"], self._trellis.stages
         first = len(path)
         self._refit(first)
-        if (count := min(self._stride, stages - MEMORY - first)) > 0:
+        if (count := min(self._stride, stages - self._ending - first)) > 0:
             path += self._trellis.extend(path, count, self.fit.mean, self.fit.log_deviation)
             self.fit.fix(*self._trellis.values(path, first))
         else:
