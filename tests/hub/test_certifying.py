@@ -84,7 +84,7 @@ def test_a_fine_tuned_instance_is_covered_with_unlabeled_texts(on_the_hub):
 
 
 def test_a_thorough_search_also_moves_the_body_and_keeps_the_better_message(published, monkeypatch):
-    budget = effort.Budget(batch=32, trial=0, shaping=48, coding=16, power=0.25, boldness=(1,))
+    budget = effort.Budget(batch=32, trial=0, shaping=48, coding=16, power=0.25, cancelling=1, boldness=(1,))
     monkeypatch.setattr(finder, "budget_for", lambda *_: budget)
     name, arguments = f"hf:{published('bert')}", {"pretrained": True, "model_arguments": {"pooling": "own"}}
     head, more = (adlcert.certify(name, TEXTS, effort=how, **arguments) for how in ("normal", "thorough"))

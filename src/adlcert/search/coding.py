@@ -13,9 +13,10 @@ from adlcert.search.plans import Plan
 from adlcert.search.task import Task
 from adlcert.search.trellis import MEMORY, Trellis
 
-SURPLUS = 1.3  # the path's bits over the Gaussian's; the rest pays for the trellis's waste and for cancelling noise
-YIELD = 0.86  # the share of its bits that a path delivers
-NOISE = 0.6  # of the Gaussian's own: later stages cancel the rest
+# These three are pairs for `Task.trusting`.
+SURPLUS = (1, 1.3)  # the path's bits over the Gaussian's, for the trellis's waste and for cancelling noise
+YIELD = (1, 0.86)  # the share of its bits that a path delivers
+NOISE = (0.9, 0.6)  # of the Gaussian's own: later stages cancel the rest
 SHARPNESS = (1.1, 1.6)  # first and last: as noise goes, the loss can come nearer to the error
 MOST_ROUNDS = 250
 SPARE_STAGES = 1  # the end of a path has no future to choose among, so it carries less
@@ -25,7 +26,7 @@ MOST_ENDINGS = 1024
 class Coding(Phase):
     def __init__(self, task: Task, plan: Plan, steps: int, batch: int, price: float) -> None:
         super().__init__(task, plan, steps, batch)
-        wanted = round(SURPLUS * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
+        wanted = round(task.trusting(*SURPLUS) * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
         # Beyond a few bits for each example no bound is left to gain.
         stages = max(1, min(wanted, MOST_STAGES, len(task.sample)))
         self._trellis = Trellis(self.fit.prior.size, stages, task.device)
@@ -55,7 +56,7 @@ class Coding(Phase):
     def _refit(self, fixed: int) -> None:
         stages, progress = self._trellis.stages, self.progress
         # Steer the information that is still wanted towards the bits that are left.
-        excess = self.fit.bits() / (YIELD * STAGE_BITS * (stages - fixed)) - 1
+        excess = self.fit.bits() / (self.fit.task.trusting(*YIELD) * STAGE_BITS * (stages - fixed)) - 1
         progress["price"] = min(200, max(0.05, progress["price"] * math.exp(0.25 * _within(excess, 1))))
         price = progress["price"] * math.exp(2 * _within(excess, 0.5))
         due = self.steps * min(1, (fixed + self._stride) / stages)
@@ -63,7 +64,7 @@ class Coding(Phase):
         # The jitter of the means costs bits too, so go as slowly as the steps allow.
         rate = 0.003 + 0.26 / math.sqrt(self.steps)
         sharpness = SHARPNESS[0] * (SHARPNESS[1] / SHARPNESS[0]) ** (fixed / stages)
-        self.fit.run(steps, Pace(price, rate, noise=NOISE, sharpness=sharpness))
+        self.fit.run(steps, Pace(price, rate, noise=self.fit.task.trusting(*NOISE), sharpness=sharpness))
         progress["step"] += steps
 
     def _best_ending(self, path: list[int]) -> list[int]:

@@ -17,6 +17,7 @@ class Budget:
     shaping: int
     coding: int
     power: float  # of the loss; one that is nearer the error has noisier gradients, which only a long fit can bear
+    cancelling: float  # refitting makes up for noise only if it gets through the sample a few times
     boldness: tuple[float, ...]  # one attempt for each; it scales the rate of learning and the price of information
 
     def steps(self, plans: int) -> int:
@@ -37,4 +38,5 @@ def budget(effort: Effort, examples: int, flops: float, weights: int, device: st
     attempts = 1 if effort == "quick" or for_cost < 1 else round(1 / for_size)
     trial = min(max(0.025 * steps, 400), 0.15 * steps)
     power = 0.45 if steps * batch > 4e6 else 0.25
-    return Budget(batch, round(trial), round(0.58 * steps), round(0.36 * steps), power, BOLDNESS[:attempts])
+    cancelling = min(1, steps * batch / min(examples, FULL_SAMPLE) / 5)
+    return Budget(batch, round(trial), round(0.58 * steps), round(0.36 * steps), power, cancelling, BOLDNESS[:attempts])

@@ -65,8 +65,9 @@ class Search:
             allowed = budget_for(view, self.effort, len(view.sample))
             self._spent, self._total = 0, allowed.steps(len(plans))
             easier, restored = centred(view, plans)
+            easier = replace(easier, power=allowed.power, cancelling=allowed.cancelling)
             for attempt, boldness in enumerate(allowed.boldness):
-                varied = replace(easier, power=allowed.power, boldness=boldness, seed=view.seed + 1000 * attempt)
+                varied = replace(easier, boldness=boldness, seed=view.seed + 1000 * attempt)
                 message = restored(self._message(varied, plans, allowed, f"{number}.{attempt}"))
                 scored.append((_score(view, message), message))
             if number == 0:

@@ -51,9 +51,11 @@ class Fit:
         else:
             self.mean.copy_(self.prior.start_from(plan.start))
         self.free = torch.ones_like(self.mean)
+        self._gap = DEVIATIONS_EVERY if task.cancelling == 1 else 1  # a hurried fit needs every step
+        share = self._gap / DEVIATIONS_EVERY
         self._adams = {
             "mean": Adam(self.mean, 0.9),
-            "deviation": Adam(self.log_deviation, 0.7, 0.97),
+            "deviation": Adam(self.log_deviation, 0.7**share, 0.97**share),
             "header": Adam(self.prior.header, 0.8),
         }
         self._deviation, self._values, self._by_mean, self._by_deviation, self._by_log_scale = torch.zeros(
@@ -88,7 +90,7 @@ class Fit:
             self.task.processes.average(self._by_mean)
             self._replayer.run(self._mean_step)
             outcomes[step] = self._outcome
-            if (step + 1) % DEVIATIONS_EVERY == 0:
+            if (step + 1) % self._gap == 0:
                 self.task.processes.average(self._by_deviation)
                 self._replayer.run(self._deviation_step)
             if self._learns_header and (step + 1) % HEADER_EVERY == 0:
@@ -206,8 +208,8 @@ class Fit:
 
     def _deviation_step(self) -> None:
         gradient = self._by_deviation.mul_(self._deviation)
-        gradient.addcmul_(self.log_deviation.mul(2).exp_().sub_(1), self._price, value=DEVIATIONS_EVERY)
-        self._adams["deviation"].step(self.log_deviation, gradient, DEVIATIONS_EVERY**0.5 * self._rate)
+        gradient.addcmul_(self.log_deviation.mul(2).exp_().sub_(1), self._price, value=self._gap)
+        self._adams["deviation"].step(self.log_deviation, gradient, self._gap**0.5 * self._rate)
         self.log_deviation.clamp_(-6, 0.5)
         self._by_deviation.zero_()
         self._refresh_deviation()

@@ -15,16 +15,18 @@ from adlcert.search.prior import rounded_parts
 from adlcert.search.task import Task
 
 RATE, HEADER_RATE = 0.06, 0.15
-NOISE = 0.75  # of the Gaussian's own: refitting during coding cancels the rest
+NOISE = (0.9, 0.75)  # of the Gaussian's own, for `Task.trusting`: refitting during coding cancels the rest
 # The fraction of the phase after which each column of the header is rounded; the others then make up for it.
 ROUNDING = (0.94, 0.9, 0.9, 0.88, 0.85, 0.9, 0.92)
 SHORT_FIT = 6000  # steps, for which the rates and the price were tuned
+WARM_UP = 40  # steps
 RAMP = 0.15  # the fraction of the shaping over which the price rises to its own level
 
 
 class Shaping(Phase):
     def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
         super().__init__(task, plan, steps, batch)
+        self._noise = task.trusting(*NOISE)
         self._brevity = min(1, SHORT_FIT / steps)
         if not plan.posterior:
             self._add_first_noise()
@@ -36,12 +38,14 @@ class Shaping(Phase):
             prior.header[due], prior.learned[due] = prior.header[due].round(), False
             prior.refresh()
         slowing = min(self.fit.task.boldness, max(0.02, (1 - done) / 0.75))
+        # Adam's first steps move every value at once, which can wreck a deep network. A hurried fit cannot recover.
+        slowing *= min(1, self.fit.task.trusting(((self.progress["step"] + HEADER_EVERY) / WARM_UP) ** 2, 1))
         # Information is cheap at first, or the fit would give it all up before finding a use for it.
         easing = min(1, (0.2 if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
         # A long fit goes slower, or scales to which a normalised layer is blind would wander off.
         rate, header_rate = RATE * slowing * self._brevity**0.25, HEADER_RATE * slowing * self._brevity**0.6
         steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
-        self.fit.run(steps, Pace(easing * self.price(), rate, header_rate, NOISE))
+        self.fit.run(steps, Pace(easing * self.price(), rate, header_rate, self._noise))
         self.progress["step"] += steps
         self.progress["done"] = self.progress["step"] >= self.steps
 
@@ -76,7 +80,7 @@ class Shaping(Phase):
 
         def loss_at(log_deviation: float) -> float:
             self.fit.log_deviation.fill_(log_deviation)
-            return self.fit.loss_without([], NOISE, steps=2)
+            return self.fit.loss_without([], self._noise, steps=2)
 
         sample, power = self.fit.task.sample, self.fit.task.power
         of_guessing = len(sample) * (1 - len(sample.classes) ** -power) / power
@@ -88,12 +92,12 @@ class Shaping(Phase):
     def _idle_spreads(self) -> list[str]:
         """Those that lower the loss by less than their header and their information cost."""
         idle: list[str] = []
-        loss, parts = self.fit.loss_without(idle, NOISE), rounded_parts(self.plan, self.fit.prior.header)
+        loss, parts = self.fit.loss_without(idle, self._noise), rounded_parts(self.plan, self.fit.prior.header)
         for slot in self.fit.prior.spread:
             part, shape, bits = parts[slot.name], tuple(slot.tensor.shape), self.fit.bits(slot.span)
             header = len(write_part(part, shape)) - len(write_part(replace(part, spread=None), shape))
             if bits < header:
-                without = self.fit.loss_without([*idle, slot.name], NOISE)
+                without = self.fit.loss_without([*idle, slot.name], self._noise)
                 if without - loss < (bits + header) * math.log(2) * self.price():
                     idle, loss = [*idle, slot.name], without
         return idle

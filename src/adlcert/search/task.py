@@ -26,10 +26,15 @@ class Task:
     seed: int = 0
     boldness: float = 1
     power: float = 0.25  # the loss is (1 − p^power) / power: the cross-entropy near 0, and more like the error above
+    cancelling: float = 1  # how far refitting can be trusted to make up for noise, from 0 to 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     processes: Processes = field(default_factory=Processes)
     # When the sample holds a frozen body's features, this gives the part of a module that reads them.
     ending: Callable[[nn.Module], nn.Module] | None = None
+
+    def trusting(self, none: float, full: float) -> float:
+        """A setting between the one for a search that cancels no noise and the one for a search that cancels much."""
+        return full + (1 - self.cancelling) * (none - full)
 
     def build(self, state: State) -> tuple[nn.Module, Network]:
         """A whole module that holds `state`, and as much of it as the sample must pass through."""
