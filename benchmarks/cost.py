@@ -17,10 +17,10 @@ from torch import Tensor, nn
 import adlcert
 from adlcert.api.preparation import prepare
 from adlcert.api.request import Request
-from adlcert.inputs.sample import BATCH
-from adlcert.search.finder import budget_for, contests
-from adlcert.search.fit import Fit, Pace
-from adlcert.search.trellis import Trellis
+from adlcert.certificate.sample import BATCH
+from adlcert.methods.decoded.finder import budget_for, contests
+from adlcert.methods.decoded.fit import Fit, Pace
+from adlcert.methods.decoded.trellis import Trellis
 from benchmarks import nets
 from benchmarks.datasets import load
 from benchmarks.measure import run_adlcert

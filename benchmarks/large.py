@@ -14,7 +14,7 @@ from torch import nn
 import adlcert
 from adlcert.certificate.bits import from_hex
 from adlcert.certificate.file import read_claim
-from adlcert.certificate.message import read
+from adlcert.certificate.proofs.decoded.message import read
 from benchmarks.datasets import load
 from benchmarks.norms import resnet18
 from benchmarks.pretrained import certify_and_verify

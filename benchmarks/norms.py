@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 import adlcert
 from adlcert.certificate.network import Network
-from adlcert.inputs.sample import BATCH
+from adlcert.certificate.sample import BATCH
 from adlcert.norms.measured import measure
 from adlcert.norms.tracing import trace
 from benchmarks.datasets import load

@@ -12,12 +12,12 @@ from torch import nn
 
 import adlcert
 from adlcert.certificate.claim import Evidence, issue
-from adlcert.certificate.decoder import decode
-from adlcert.certificate.estimator.header import Header, write_header
-from adlcert.certificate.estimator.measure import Sampling
 from adlcert.certificate.file import Terms
-from adlcert.certificate.message import UNCHANGED, Anchor, Description, Part, Spread, write
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.decoded.message import UNCHANGED, Anchor, Description, Part, Spread, write
+from adlcert.certificate.proofs.estimator.header import Header, write_header
+from adlcert.certificate.proofs.estimator.measure import Sampling
 
 DELTA = 0.3
 
@@ -43,7 +43,7 @@ class World:
         return torch.eye(self.points)[where], torch.from_numpy(labels)
 
     def risk(self, network, state):
-        scores = network.holding(state).scores(torch.eye(self.points)).detach()
+        scores = network.with_weights(state).scores(torch.eye(self.points)).detach()
         right = np.mean(np.sign((scores[:, 1] - scores[:, 0]).numpy()) == self.truth)
         return 1 - right - self.noise * (1 - 2 * right)
 

@@ -10,8 +10,8 @@ from torch import nn
 
 import adlcert
 from adlcert.certificate import claim
-from adlcert.certificate.estimator.noise import Noise
 from adlcert.certificate.file import exact
+from adlcert.certificate.proofs.estimator.noise import Noise
 from tests.calibration import adversaries as authors
 from tests.calibration.adversaries import DELTA
 from tests.common import trained

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import adlcert
 from adlcert.certificate.claim import Evidence, audit, issue
 from adlcert.certificate.file import MOST_BYTES, Terms, read_claim, write_claim
-from adlcert.certificate.message import Anchor, Description, Part, write
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, write
 from adlcert.certificate.reference import zero_reference
 from tests.common import blobs, mlp
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.fft import dct
 
 from adlcert.certificate.bits import MessageError, Reader, from_hex, integer, natural, to_hex
-from adlcert.certificate.codebook import codeword, table
-from adlcert.certificate.decoder import cosines, decode
-from adlcert.certificate.message import Anchor, Description, Part, Spread, as_matrix, read, tilted, write
+from adlcert.certificate.proofs.decoded.codebook import codeword, table
+from adlcert.certificate.proofs.decoded.decoder import cosines, decode
+from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, as_matrix, read, tilted, write
 
 REFERENCE = {
     "count": torch.tensor(3),

@@ -8,9 +8,9 @@ from torch import nn
 
 from adlcert.certificate.claim import Evidence, audit, issue, proved_bound
 from adlcert.certificate.file import Terms, Unlabeled, exact
-from adlcert.certificate.message import UNCHANGED
 from adlcert.certificate.mistakes import TOLERANCE, count_disagreements, count_mistakes
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.decoded.message import UNCHANGED
 from adlcert.certificate.tails import binomial_bound
 from adlcert.report.document import percent_up
 

@@ -99,7 +99,7 @@ def test_the_output_says_what_a_newcomer_needs(run):
     ],
 )
 def test_a_bad_destination_is_found_before_the_search(run, monkeypatch, out, cause):
-    monkeypatch.delattr("adlcert.search.finder.Search.best_message")
+    monkeypatch.delattr("adlcert.methods.decoded.finder.Search.best_message")
     Path("link").symlink_to("weights.safetensors")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, printed, error = run(f"{CERTIFY} --out {out}")
@@ -172,7 +172,7 @@ def test_the_demo_tells_the_whole_story(run):
 
 @pytest.mark.parametrize(
     ("code", "unwanted"),
-    [("import adlcert.cli", "torch"), ("import adlcert.certificate.claim", "adlcert.search")],
+    [("import adlcert.cli", "torch"), ("import adlcert.certificate.claim", "adlcert.methods")],
 )
 def test_what_is_not_imported(code, unwanted):
     check = f"{code}; import sys; print({unwanted!r} in sys.modules)"

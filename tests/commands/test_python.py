@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import adlcert
 from adlcert.api import resuming
-from adlcert.search import journal
+from adlcert.methods import journal
 from tests.common import blobs, mlp, quickly, trained, trained_mlp
 
 X, Y = blobs()

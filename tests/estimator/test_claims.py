@@ -11,10 +11,10 @@ from scipy.special import ndtr, rel_entr
 from torch import nn
 
 from adlcert.certificate.claim import audit, issue
-from adlcert.certificate.estimator.header import Header, write_header
-from adlcert.certificate.estimator.measure import Sampling
-from adlcert.certificate.estimator.symbols import FormError
 from adlcert.certificate.file import Terms, read_claim
+from adlcert.certificate.proofs.estimator.header import Header, write_header
+from adlcert.certificate.proofs.estimator.measure import Sampling
+from adlcert.certificate.proofs.estimator.symbols import FormError
 from tests.estimator.common import erf_network, evidence
 
 GOLDEN = Path(__file__).with_name("golden.json")

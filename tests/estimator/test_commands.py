@@ -15,7 +15,7 @@ from torch import nn
 
 import adlcert
 from adlcert.cli import main
-from adlcert.inputs.architecture import read_architecture
+from adlcert.inputs.models.architecture import read_architecture
 from tests.common import blobs, trained, trained_mlp
 from tests.estimator.common import erf_network, estimated, filled
 

@@ -8,11 +8,11 @@ from torch import nn
 from torch.nn import functional as F
 
 from adlcert.api.subject import own_state
-from adlcert.certificate.estimator.measure import Reading
-from adlcert.certificate.estimator.symbols import FormError
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.estimator.measure import Reading
+from adlcert.certificate.proofs.estimator.symbols import FormError
 from adlcert.certificate.reference import zero_reference
-from adlcert.search.estimator import moved
+from adlcert.methods.estimator.search import moved
 from tests.estimator.common import filled
 
 X = torch.randn(7, 6, generator=torch.Generator().manual_seed(1))

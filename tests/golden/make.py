@@ -13,7 +13,7 @@ from adlcert.api.assumptions import assumptions
 from adlcert.api.subject import read_subject
 from adlcert.certificate.claim import Evidence, issue
 from adlcert.certificate.file import Terms, write_claim
-from adlcert.certificate.message import Anchor, Description, Part, Spread, write
+from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, write
 from adlcert.certificate.state import tensors
 from adlcert.inputs.task import DataOptions
 from tests.golden.cases import CASES, FOLDER

@@ -86,4 +86,4 @@ def subject_of(folder, data, weights=None, reference=None, options=None, **argum
 
 def scores_of(subject):
     with torch.no_grad():
-        return subject.architecture.holding(subject.weights).scores(next(subject.sample.batches())[0])
+        return subject.architecture.with_weights(subject.weights).scores(next(subject.sample.batches())[0])

@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 from huggingface_hub import constants
 
-from adlcert.search import effort
+from adlcert.methods.decoded import effort
 from tests.hub.common import publish
 
 

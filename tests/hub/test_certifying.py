@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import adlcert
 from adlcert.cli import app
-from adlcert.search import effort, finder
-from adlcert.search.frozen import Cut
+from adlcert.methods.decoded import effort, finder
+from adlcert.methods.decoded.frozen import Cut
 from tests.hub.common import image_processor, pictures, reviews, scores_of, shaken, subject_of
 from tests.inputs.common import refused
 

@@ -13,9 +13,9 @@ import adlcert
 from adlcert.api.subject import own_state
 from adlcert.certificate.fingerprints import example_digests, of_tensors
 from adlcert.certificate.reference import builtin_reference
-from adlcert.inputs.architecture import read_architecture
-from adlcert.inputs.hub import loading
-from adlcert.inputs.hub.settings import Settings
+from adlcert.inputs.models.architecture import read_architecture
+from adlcert.inputs.models.hub import loading
+from adlcert.inputs.models.hub.settings import Settings
 from adlcert.inputs.task import DataOptions
 from tests.hub.common import WORDS, image_processor, pictures, reviews, shaken, subject_of, tokenizer
 from tests.inputs.common import everything, refused

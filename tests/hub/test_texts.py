@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from torch.utils.data import DataLoader, SubsetRandomSampler
 
-from adlcert.inputs.examples import ONLY, Request
-from adlcert.inputs.text_sources import read_texts
+from adlcert.inputs.data.examples import ONLY, Request
+from adlcert.inputs.data.text_sources import read_texts
 from tests.inputs.common import refused
 
 TEXTS = ['" an open quote, then', 'it closes " here; too', '"all in quotes"', "# 1 café", "nan", "42", "it 's | fine"]

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from adlcert.errors import InputError
-from adlcert.inputs.architecture import read_architecture
+from adlcert.inputs.models.architecture import read_architecture
 from adlcert.inputs.task import DataOptions, read_task
 
 _generator = np.random.default_rng(0)

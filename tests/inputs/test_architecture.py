@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from adlcert.certificate.state import tensors
-from adlcert.inputs.architecture import read_architecture
-from adlcert.inputs.checkpoint import read_checkpoint
+from adlcert.inputs.checkpoints.matching import read_checkpoint
+from adlcert.inputs.models.architecture import read_architecture
 from adlcert.inputs.task import read_network
 from tests.inputs.common import GREY, LABELS, TOKENS, VECTORS, Ending, convolutional, everything, linear, read, refused
 
@@ -186,7 +186,7 @@ def test_every_kind_of_layer_keeps_all_its_tensors(tmp_path):
         state = read_checkpoint(source, network.module)
         assert len(state) == len(trained.state_dict()) - 1  # two are tied
         torch.testing.assert_close(
-            network.holding(state).scores(everything(sample)), trained.eval()(everything(sample))
+            network.with_weights(state).scores(everything(sample)), trained.eval()(everything(sample))
         )
 
 
@@ -199,7 +199,7 @@ def test_without_data_lazy_layers_take_their_shapes_from_a_checkpoint():
         read_network(read_architecture(lazy))
     network = read_network(read_architecture(lazy), trained.state_dict())
     torch.testing.assert_close(
-        network.holding(read_checkpoint(trained, network.module)).scores(images), trained(images)
+        network.with_weights(read_checkpoint(trained, network.module)).scores(images), trained(images)
     )
     assert everything(read(lazy, (GREY, LABELS))[1]).shape == (12, 1, 6, 6)
 
@@ -234,7 +234,7 @@ def test_wrappers_are_removed_at_any_depth(wrap, process_group):
     assert list(tensors(network.module)) == ["0.bias", "0.weight"]
     assert torch.equal(read_checkpoint(wrapped.state_dict(), network.module)["0.weight"], inner.weight)
     zeros = {name: torch.zeros_like(tensor) for name, tensor in tensors(network.module).items()}
-    assert not network.holding(zeros).scores(X).any()
+    assert not network.with_weights(zeros).scores(X).any()
 
 
 def test_weights_reached_through_a_closure_are_refused():

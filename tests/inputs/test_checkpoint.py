@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file, save_model
 from torch import nn
 
-from adlcert.inputs.checkpoint import read_checkpoint
+from adlcert.inputs.checkpoints.matching import read_checkpoint
 from tests.inputs.common import convolutional, refused
 
 MODEL = convolutional()

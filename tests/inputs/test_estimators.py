@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from adlcert.certificate.state import tensors
-from adlcert.inputs.architecture import read_architecture
-from adlcert.inputs.checkpoint import read_checkpoint
+from adlcert.inputs.checkpoints.matching import read_checkpoint
+from adlcert.inputs.models.architecture import read_architecture
 from tests.inputs.common import GREY, LABELS, everything, read, refused
 
 WINE, KINDS = load_wine(return_X_y=True, as_frame=True)
@@ -52,7 +52,7 @@ def test_the_scaler_is_state_that_a_certificate_must_describe():
     assert torch.equal(inputs, torch.tensor(WINE.to_numpy(), dtype=torch.float32))
     assert list(read_checkpoint(pipeline, network.module)) == ["0.log_gain", "0.shift", "1.bias", "1.weight"]
     zeros = {name: torch.zeros_like(tensor) for name, tensor in tensors(network.module).items()}
-    assert torch.equal(network.holding(zeros).module[0](inputs), inputs)
+    assert torch.equal(network.with_weights(zeros).module[0](inputs), inputs)
 
 
 def test_columns_are_found_by_the_names_that_the_model_was_fitted_on():

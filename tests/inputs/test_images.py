@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 from torch import nn
 
-from adlcert.inputs.checkpoint import read_checkpoint
+from adlcert.inputs.checkpoints.matching import read_checkpoint
 from adlcert.inputs.task import DataOptions, read_more
 from tests.inputs.common import COLOUR, GREY, LABELS, assert_holds, convolutional, read, refused, sample_of, to_tensor
 
@@ -94,5 +94,5 @@ def test_a_compiled_resnet_in_a_lightning_checkpoint_scores_a_folder_as_it_did_i
     checkpoint = {"state_dict": lightning.state_dict(), "hyper_parameters": argparse.Namespace(lr=0.1)}
     torch.save(checkpoint, tmp_path / "last.ckpt")
     network, sample = read(Residual, write(tmp_path / "images", COLOUR))
-    network = network.holding(read_checkpoint(tmp_path / "last.ckpt", network.module))
+    network = network.with_weights(read_checkpoint(tmp_path / "last.ckpt", network.module))
     assert torch.equal(network.scores(next(sample.batches())[0]), trained.eval()(images))

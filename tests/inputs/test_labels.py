@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adlcert.errors import InputError
-from adlcert.inputs.labels import choose_map
+from adlcert.inputs.data.labels import choose_map
 from adlcert.inputs.task import DataOptions, read_more
 from tests.inputs.common import LABELS, VECTORS, linear, read, refused, sample_of
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adlcert.errors import InputError
-from adlcert.inputs.examples import Request
-from adlcert.inputs.tables import from_table_file
+from adlcert.inputs.data.examples import Request
+from adlcert.inputs.data.tables import from_table_file
 from adlcert.inputs.task import DataOptions, read_more
 from tests.inputs.common import (
     LABELS,

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from adlcert.certificate.network import Network
-from adlcert.inputs.sample import Sample
+from adlcert.certificate.sample import Sample
 from adlcert.norms.measured import measure
 from adlcert.norms.survey import survey
 from adlcert.norms.tracing import trace

@@ -10,26 +10,26 @@ from torch import nn
 
 import adlcert
 from adlcert.certificate.claim import AUTHORS_TOLERANCE
-from adlcert.certificate.codebook import codeword
-from adlcert.certificate.decoder import decode
-from adlcert.certificate.message import Description, write
 from adlcert.certificate.mistakes import count_mistakes
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.decoded.codebook import codeword
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.decoded.message import Description, write
 from adlcert.certificate.reference import builtin_reference
+from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import tensors
-from adlcert.inputs.sample import Sample
-from adlcert.search import frozen
-from adlcert.search.adam import Adam
-from adlcert.search.coding import Coding
-from adlcert.search.drawing import Drawer
-from adlcert.search.finder import contests
-from adlcert.search.fit import Fit, Pace
-from adlcert.search.journal import Journal
-from adlcert.search.plans import fold_statistics
-from adlcert.search.prior import QUARTER_OCTAVE, Prior, rounded_parts
-from adlcert.search.shaping import Shaping
-from adlcert.search.task import Task
-from adlcert.search.trellis import Trellis
+from adlcert.methods.adam import Adam
+from adlcert.methods.decoded import frozen
+from adlcert.methods.decoded.coding import Coding
+from adlcert.methods.decoded.drawing import Drawer
+from adlcert.methods.decoded.finder import contests
+from adlcert.methods.decoded.fit import Fit, Pace
+from adlcert.methods.decoded.plans import fold_statistics
+from adlcert.methods.decoded.prior import QUARTER_OCTAVE, Prior, rounded_parts
+from adlcert.methods.decoded.shaping import Shaping
+from adlcert.methods.decoded.task import Task
+from adlcert.methods.decoded.trellis import Trellis
+from adlcert.methods.journal import Journal
 from tests.common import blobs, digits, quickly, trained
 
 CPU = torch.device("cpu")
@@ -180,7 +180,7 @@ def test_folding_batch_norm_keeps_the_function():
     reference = builtin_reference(model) | {"1.running_mean": torch.ones(5), "1.running_var": torch.full((5,), 3.0)}
     folded = fold_statistics(model, adlcert.snapshot(model), reference)
     assert folded["1.running_var"].equal(reference["1.running_var"])
-    assert torch.allclose(Network(model).holding(folded).scores(inputs), model(inputs), atol=1e-4)
+    assert torch.allclose(Network(model).with_weights(folded).scores(inputs), model(inputs), atol=1e-4)
 
 
 @pytest.mark.parametrize("activation", [nn.ReLU, nn.Tanh, nn.Sigmoid, nn.GELU])

@@ -11,9 +11,9 @@ import torch
 import adlcert
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.claim import proved_bound
-from adlcert.certificate.decoder import decode
 from adlcert.certificate.file import read_claim
-from adlcert.certificate.message import read
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.decoded.message import read
 from tests.golden.cases import CASES
 from tests.golden.make import exported
 from tests.second_verifier import messages, randomness, tensors, verifier

@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.data import Dataset
 
 import adlcert
-from adlcert.search.finder import Search
+from adlcert.methods.decoded.finder import Search
 from tests.common import blobs, digits, mlp, quickly, trained, trained_mlp
 
 X, Y = blobs()

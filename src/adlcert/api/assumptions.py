@@ -1,7 +1,7 @@
 """What a claim takes on its author's word."""
 
 from adlcert.certificate.file import Terms
-from adlcert.inputs.sample import Sample
+from adlcert.certificate.sample import Sample
 
 
 def assumptions(terms: Terms, sample: Sample, *, unlabeled: bool = False) -> list[str]:

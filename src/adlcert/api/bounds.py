@@ -12,13 +12,13 @@ from adlcert.api.origin import plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.subject import Subject, read_subject, refuse
 from adlcert.certificate.file import Terms
+from adlcert.certificate.guards.fitting import fitted_inputs
+from adlcert.certificate.guards.independence import identities, repeated, unstable
+from adlcert.certificate.guards.model import unowned_state
 from adlcert.certificate.network import Network
-from adlcert.checks.fitting import fitted_inputs
-from adlcert.checks.independence import identities, repeated, unstable
-from adlcert.checks.model import unowned_state
+from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError
 from adlcert.inputs.code import random_states_kept
-from adlcert.inputs.sample import Sample
 from adlcert.inputs.task import DataOptions
 from adlcert.norms.survey import Survey, survey
 from adlcert.report.bounds_result import Bounds, layer_norms
@@ -86,7 +86,7 @@ def bounds_of(subject: Subject, delta: float, input_norm: float | None, terms: T
     assert subject.weights is not None
     with random_states_kept():
         refuse([*unstable(subject.sample, "data"), *subject.reference_obstacles(terms.pretrained)])
-        trained, start = map(subject.architecture.holding, (subject.weights, subject.reference.state))
+        trained, start = map(subject.architecture.with_weights, (subject.weights, subject.reference.state))
         found = survey(trained, start, subject.sample, delta, input_norm)
         # A bound of 1 or more is true whatever the data, so the guards that read all of it wait for a lower one.
         if any(bound.value is not None and bound.value < 1 for bound in found.bounds):

@@ -17,17 +17,17 @@ from adlcert.api.resuming import journal_for
 from adlcert.api.subject import refuse
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.claim import issue
-from adlcert.certificate.decoder import decode
 from adlcert.certificate.file import exact
-from adlcert.certificate.message import ESTIMATOR
+from adlcert.certificate.guards.independence import changes_between_passes, identities
 from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
 from adlcert.certificate.network import full_precision
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.decoded.message import ESTIMATOR
 from adlcert.certificate.tails import binomial_bound
-from adlcert.checks.independence import changes_between_passes, identities
+from adlcert.methods.decoded.finder import Search, contests
+from adlcert.methods.estimator.search import find_estimator
 from adlcert.report.claims import HoldOut
 from adlcert.report.progress import progress_bar
-from adlcert.search.estimator import find_estimator
-from adlcert.search.finder import Search, contests
 
 
 @taking(Request)
@@ -72,7 +72,7 @@ def _hold_outs(prepared: Prepared, message: Bits) -> Iterator[HoldOut]:
         return
     decoded = None
     if not message.startswith(ESTIMATOR):
-        decoded = task.architecture.holding(decode(message, task.reference), task.device)
+        decoded = task.architecture.with_weights(decode(message, task.reference), task.device)
     for name, network in [("decoded", decoded), ("original", prepared.original)]:
         if network is not None:
             tally = count_mistakes(network, test.batches(), TOLERANCE)

@@ -5,10 +5,10 @@ from adlcert.api.estimator import estimator_seconds, obstacles_of
 from adlcert.api.preparation import prepare
 from adlcert.api.request import Request, taking
 from adlcert.api.results import setting
+from adlcert.methods.decoded.finder import contests
+from adlcert.methods.decoded.timing import expected_seconds
+from adlcert.methods.estimator.search import moved
 from adlcert.report.checkup import Checkup
-from adlcert.search.estimator import moved
-from adlcert.search.finder import contests
-from adlcert.search.timing import expected_seconds
 
 
 @taking(Request)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from adlcert.api.preparation import Prepared
-from adlcert.certificate.estimator.symbols import FormError
+from adlcert.certificate.proofs.estimator.symbols import FormError
 from adlcert.errors import InputError
-from adlcert.search.estimator import STEPS, draws_for, first_form, numbers_in_a_draw
-from adlcert.search.structure import flops_per_example
+from adlcert.methods.estimator.search import STEPS, draws_for, first_form, numbers_in_a_draw
+from adlcert.methods.structure import flops_per_example
 
 # Rough speeds of one core, for `check`.
 SECONDS_A_STEP, NUMBERS_A_SECOND, FLOPS_A_SECOND = 0.01, 4e7, 5e10
@@ -47,5 +47,5 @@ def estimator_seconds(prepared: Prepared) -> float:
     task, effort, weights = prepared.task, prepared.request.effort, prepared.subject.weights or {}
     form, examples = first_form(task, weights), len(task.sample)
     drawn = draws_for(form, examples, effort) * numbers_in_a_draw(form)
-    flops = 3 * flops_per_example(task.architecture.holding(weights), task.sample)
+    flops = 3 * flops_per_example(task.architecture.with_weights(weights), task.sample)
     return STEPS[effort] * SECONDS_A_STEP + examples * (drawn / NUMBERS_A_SECOND + flops / FLOPS_A_SECOND)

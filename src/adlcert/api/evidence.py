@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from adlcert.api.subject import Subject
 from adlcert.certificate.bits import from_hex
 from adlcert.certificate.claim import Evidence
-from adlcert.certificate.decoder import decode
 from adlcert.certificate.file import Claim
+from adlcert.certificate.guards.model import impure, unowned_state
 from adlcert.certificate.network import Batch
-from adlcert.checks.model import impure, unowned_state
-from adlcert.inputs.sample import Sample
-from adlcert.search.processes import Processes
-from adlcert.search.task import Progress
+from adlcert.certificate.processes import Processes
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.sample import Sample
+from adlcert.methods.decoded.task import Progress
 
 
 def evidence_for(

@@ -11,7 +11,7 @@ from adlcert.api.subject import own_state, read_model, read_reference
 from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import MessageError, from_hex
 from adlcert.certificate.claim import foreign_reference
-from adlcert.certificate.decoder import decode
+from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.reference import unsaved
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
@@ -50,7 +50,7 @@ def export(
         state = decode(message, start)
     except MessageError as error:
         raise InputError(f"There is no network to export: {error}.") from None
-    decoded = network.holding(state).module
+    decoded = network.with_weights(state).module
     if out is not None:
         # A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should.
         built = own_state(network.module)

@@ -12,10 +12,10 @@ from adlcert.api.subject import read_reference
 from adlcert.certificate.network import Inputs, Network, on_device
 from adlcert.certificate.state import plain, tensors
 from adlcert.errors import InputError
-from adlcert.inputs.architecture import read_architecture
 from adlcert.inputs.code import isolated
-from adlcert.inputs.probe import Probe
-from adlcert.search.penalty import SmoothBound
+from adlcert.inputs.models.architecture import read_architecture
+from adlcert.inputs.models.stand_in import Probe
+from adlcert.methods.estimator.penalty import SmoothBound
 
 
 class Erf(nn.Module):
@@ -62,7 +62,7 @@ class Penalty:
             raise InputError("The model has no tensor to train: none requires a gradient.")
         response = Probe(self._architecture.module).respond(on_device(inputs, "cpu"))
         self._classes, network = response.classes, Network(self._architecture.module, response.probabilities)
-        network = network.holding(self._reference, next(iter(trained.values())).device)
+        network = network.with_weights(self._reference, next(iter(trained.values())).device)
         return SmoothBound(network, trained, self._reference, self._examples, self._seed)
 
 

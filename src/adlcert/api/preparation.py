@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from adlcert.api.request import Request
 from adlcert.api.subject import Subject, choose_device, read_subject
 from adlcert.certificate.file import Terms, exact
+from adlcert.certificate.guards.fitting import fitted_inputs
+from adlcert.certificate.guards.independence import identities, overlapping, repeated, unstable
+from adlcert.certificate.guards.model import impure, lost_tensors, no_better_than_chance, unowned_state
+from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
+from adlcert.certificate.processes import joined
 from adlcert.certificate.reference import builtin_reference
-from adlcert.checks.fitting import fitted_inputs
-from adlcert.checks.independence import identities, overlapping, repeated, unstable
-from adlcert.checks.model import impure, lost_tensors, no_better_than_chance, unowned_state
-from adlcert.checks.probe import plain_error, probe
-from adlcert.inputs.sample import Sample
+from adlcert.certificate.sample import Sample
 from adlcert.inputs.task import DataOptions, read_more
+from adlcert.methods.decoded.finder import Moving
+from adlcert.methods.decoded.task import Task
+from adlcert.methods.structure import flops_per_example
 from adlcert.report.claims import Measured
-from adlcert.search.finder import Moving
-from adlcert.search.processes import joined
-from adlcert.search.structure import flops_per_example
-from adlcert.search.task import Task
 
 MOST_FLOPS_FOR_DISPLAY = 1e12  # past this, the original's training error is measured on part of the sample
 
@@ -49,7 +49,7 @@ class Prepared:
     def _about_the_model(self) -> Iterator[str]:
         subject = self.subject
         # Untrained code is tried with random weights, since a network of zeros passes every test.
-        tried = self.original or subject.architecture.holding(
+        tried = self.original or subject.architecture.with_weights(
             builtin_reference(subject.architecture.module)
             | {n: t for n, t in subject.reference.state.items() if t.any()}
         )
@@ -59,7 +59,7 @@ class Prepared:
             yield from lost_tensors(subject.architecture.module, subject.weights, subject.reference.state)
         if self.original_error and not self.request.allow_chance:
             yield from no_better_than_chance(
-                self.original_error.error, probe(subject.sample, self.original_error.examples)
+                self.original_error.error, subject.sample.few(self.original_error.examples)
             )
         if self.unlabeled is not None and self.original is None:
             yield "--unlabeled makes the claim cover your own weights, but none were given. Add --weights."
@@ -112,7 +112,7 @@ def prepare(request: Request) -> Prepared:
         device=torch.device(device),
         processes=joined(request.distributed, len(sample)),
     )
-    original = None if subject.weights is None else architecture.holding(subject.weights, device)
+    original = None if subject.weights is None else architecture.with_weights(subject.weights, device)
     untrained = subject.weights is None or all(t.equal(reference.state[name]) for name, t in subject.weights.items())
     error = None if original is None or (untrained and not terms.pretrained) else _training_error(original, sample)
     return Prepared(request, subject, task, terms, original, error, unlabeled, test, identities(sample))
@@ -120,5 +120,5 @@ def prepare(request: Request) -> Prepared:
 
 def _training_error(network: Network, sample: Sample) -> Measured:
     flops = flops_per_example(network, sample)
-    few = probe(sample, max(512, int(MOST_FLOPS_FOR_DISPLAY / flops)))
+    few = sample.few(max(512, int(MOST_FLOPS_FOR_DISPLAY / flops)))
     return Measured(plain_error(network, few), len(few))

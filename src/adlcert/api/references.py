@@ -8,7 +8,7 @@ from torch import nn
 from adlcert.api.subject import own_state
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.state import State, aliases
-from adlcert.inputs.architecture import read_architecture
+from adlcert.inputs.models.architecture import read_architecture
 from adlcert.inputs.task import read_network
 
 M = TypeVar("M", bound=nn.Module)

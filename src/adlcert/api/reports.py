@@ -107,7 +107,7 @@ def _bounds_on_the_original(claim: Claim, origin: Origin) -> Bounds:
     )
     # A network that no bound covers, such as a language model, may take hours to run over its data on a CPU.
     first, _ = next(subject.sample.batches(CHECKED))
-    if obstacle := trace(subject.architecture.holding(subject.weights or {}), first).obstacle:
+    if obstacle := trace(subject.architecture.with_weights(subject.weights or {}), first).obstacle:
         raise InputError(f"None applies: {obstacle}.")
     examples = tally(lambda _, labels: torch.zeros_like(labels), subject.sample.batches())
     if (

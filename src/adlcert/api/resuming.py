@@ -11,7 +11,7 @@ from adlcert.api.outputs import require_writable, write_whole
 from adlcert.api.preparation import Prepared
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.errors import InputError
-from adlcert.search.journal import Journal
+from adlcert.methods.journal import Journal
 
 MARK = b"adlcert search in progress\n"
 

@@ -8,17 +8,17 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
+from adlcert.certificate.guards.reference import trained_reference
 from adlcert.certificate.network import Network
 from adlcert.certificate.reference import builtin_reference, unsaved, zero_reference
+from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, plain, tensors
-from adlcert.checks.reference import trained_reference
 from adlcert.errors import InputError
-from adlcert.inputs.architecture import Architecture, read_architecture, read_keywords
-from adlcert.inputs.checkpoint import read_checkpoint
-from adlcert.inputs.hub.checkpoints import loaded_classifier, read_fine_tuned
-from adlcert.inputs.hub.classifiers import HubClassifier
-from adlcert.inputs.hub.settings import PREFIX
-from adlcert.inputs.sample import Sample
+from adlcert.inputs.checkpoints.matching import read_checkpoint
+from adlcert.inputs.models.architecture import Architecture, read_architecture, read_keywords
+from adlcert.inputs.models.hub.checkpoints import loaded_classifier, read_fine_tuned
+from adlcert.inputs.models.hub.classifiers import HubClassifier
+from adlcert.inputs.models.hub.settings import PREFIX
 from adlcert.inputs.task import DataOptions, read_task
 
 Unsaved = Literal["zeros", "built"]
@@ -33,7 +33,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class Subject:
-    architecture: Network  # its own tensors mean nothing: use `holding`
+    architecture: Network  # its own tensors mean nothing: use `with_weights`
     built: bool  # from code, rather than handed over as an instance
     sample: Sample
     weights: State | None  # None when the user gave only code

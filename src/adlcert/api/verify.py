@@ -10,12 +10,12 @@ from adlcert.api.reports import Verified, origin_of
 from adlcert.api.results import Certificate, claim_of, setting
 from adlcert.api.subject import choose_device, read_subject
 from adlcert.certificate.claim import audit
-from adlcert.checks.independence import identities, overlapping
+from adlcert.certificate.guards.independence import identities, overlapping
+from adlcert.certificate.processes import joined
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.task import DataOptions, read_more
 from adlcert.report.progress import progress_bar
-from adlcert.search.processes import joined
 
 
 @isolated()

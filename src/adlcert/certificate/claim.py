@@ -6,14 +6,14 @@ from fractions import Fraction
 
 from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import Bits, MessageError, from_hex, to_hex
-from adlcert.certificate.decoder import decode
-from adlcert.certificate.estimator.bound import estimator_bound, with_room
-from adlcert.certificate.estimator.header import read_header
-from adlcert.certificate.estimator.measure import LOSS_UNIT, Sampling, measure
-from adlcert.certificate.estimator.symbols import FormError
 from adlcert.certificate.file import Claim, Estimator, Fingerprints, Terms, Unlabeled, exact
 from adlcert.certificate.mistakes import TOLERANCE, Tally, count_disagreements, count_mistakes
 from adlcert.certificate.network import Batch, Inputs, Network
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.estimator.bound import estimator_bound, with_room
+from adlcert.certificate.proofs.estimator.header import read_header
+from adlcert.certificate.proofs.estimator.measure import LOSS_UNIT, Sampling, measure
+from adlcert.certificate.proofs.estimator.symbols import FormError
 from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound, least
 
@@ -34,7 +34,7 @@ class Evidence:
     total: Callable[[Tally], Tally] = lambda tally: tally  # adds up the tallies of processes that share the data
 
     def network(self, state: State) -> Network:
-        network = self.architecture.holding(state, self.device)
+        network = self.architecture.with_weights(state, self.device)
         if self.trial_inputs is not None:
             network.keep_channels_last(self.trial_inputs)
         return network

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from adlcert.certificate.fingerprints import example_digests
 from adlcert.certificate.network import Batch, Inputs, Network, full_precision
+from adlcert.certificate.sample import Sample
 
 TOLERANCE = 2.0**-10
 
@@ -52,3 +53,9 @@ def tally(fails: Callable[..., Tensor], batches: Iterable[tuple[Inputs, Tensor |
             failures += int(failed.reshape(len(digests)).sum())
             digest_sum += sum(map(int.from_bytes, digests))
     return Tally(examples, failures, digest_sum)
+
+
+def plain_error(network: Network, sample: Sample) -> float:
+    """For display and for guards. No bound uses it."""
+    with full_precision():
+        return sum(int((margins(network.scores(x), y) <= 0).sum()) for x, y in sample.batches()) / len(sample)

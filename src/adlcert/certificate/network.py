@@ -23,7 +23,7 @@ class Network:
     probabilities: bool = False
     device: torch.device | str = "cpu"
 
-    def holding(self, state: Mapping[str, Tensor], device: torch.device | str = "cpu") -> "Network":
+    def with_weights(self, state: Mapping[str, Tensor], device: torch.device | str = "cpu") -> "Network":
         """The same architecture with other tensors, as a copy."""
         return replace(self, module=with_state(self.module, state, device), device=device)
 

@@ -10,19 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from adlcert.certificate.network import Inputs, Network, raw_output
+from adlcert.certificate.sample import BATCH, Sample
 from adlcert.errors import InputError
-from adlcert.inputs import labels
-from adlcert.inputs.architecture import Architecture, lazy_tensors
-from adlcert.inputs.checkpoint import materialise
+from adlcert.inputs.checkpoints.matching import materialise
 from adlcert.inputs.code import named_object, random_states_kept, users_code
-from adlcert.inputs.examples import ONLY, SAME_SIZE, Examples, Request
+from adlcert.inputs.data import labels
+from adlcert.inputs.data.examples import ONLY, SAME_SIZE, Examples, Request
+from adlcert.inputs.data.layout import Layouts, arrange, choose_layouts, made_up, plain_layout
+from adlcert.inputs.data.preprocess import preprocessed
+from adlcert.inputs.data.sources import read_examples
 from adlcert.inputs.files import listed
-from adlcert.inputs.hub.classifiers import HubClassifier, TextClassifier
-from adlcert.inputs.layout import Layouts, arrange, choose_layouts, made_up, plain_layout
-from adlcert.inputs.preprocess import preprocessed
-from adlcert.inputs.probe import Probe, Response, shape_lazy_layers
-from adlcert.inputs.sample import BATCH, Sample
-from adlcert.inputs.sources import read_examples
+from adlcert.inputs.models.architecture import Architecture, lazy_tensors
+from adlcert.inputs.models.hub.classifiers import HubClassifier, TextClassifier
+from adlcert.inputs.models.stand_in import Probe, Response, shape_lazy_layers
 
 
 @dataclass(frozen=True)

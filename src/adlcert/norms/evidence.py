@@ -11,7 +11,7 @@ from torch import Tensor
 
 from adlcert.certificate.mistakes import TOLERANCE, margins
 from adlcert.certificate.network import Inputs, full_precision
-from adlcert.inputs.sample import Sample
+from adlcert.certificate.sample import Sample
 from adlcert.norms.layers import Affine
 from adlcert.norms.spectral import upward
 from adlcert.norms.tracing import only_input

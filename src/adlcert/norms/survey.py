@@ -8,9 +8,9 @@ from functools import partial
 import torch
 
 from adlcert.certificate.network import Network
+from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError
 from adlcert.inputs.code import random_states_kept
-from adlcert.inputs.sample import Sample
 from adlcert.norms.classical import counting, covering, dense, peeling
 from adlcert.norms.curve import Bound, Case, Curve, evaluate
 from adlcert.norms.description import description_length

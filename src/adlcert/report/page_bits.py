@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from adlcert.certificate.bits import from_hex
-from adlcert.certificate.decoder import coordinate_shape
-from adlcert.certificate.estimator.header import read_header
 from adlcert.certificate.file import Claim
-from adlcert.certificate.message import STAGE_BITS, Anchor, Description, read, write_part
+from adlcert.certificate.proofs.decoded.decoder import coordinate_shape
+from adlcert.certificate.proofs.decoded.message import STAGE_BITS, Anchor, Description, read, write_part
+from adlcert.certificate.proofs.estimator.header import read_header
 from adlcert.report.document import Bullets, Heading, Paragraph, Table
 from adlcert.report.page import Bar, Chart, PageBlock
 

@@ -1,0 +1,58 @@
+"""Sharing a job among the processes of `torchrun`. With one process, each call does nothing."""
+
+import atexit
+import os
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from adlcert.certificate.mistakes import Tally
+from adlcert.certificate.sample import Sample
+from adlcert.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Processes:
+    rank: int = 0
+    count: int = 1
+
+    def positions(self, examples: int) -> Tensor:
+        """Every example belongs to exactly one process."""
+        return torch.arange(examples)[self.rank :: self.count]
+
+    def shard(self, sample: Sample) -> Sample:
+        return sample.subset(self.positions(len(sample))) if self.count > 1 else sample
+
+    def average(self, tensor: Tensor) -> Tensor:
+        """In place."""
+        if self.count > 1:
+            distributed.all_reduce(tensor)
+            tensor /= self.count
+        return tensor
+
+    def gather(self, value: T) -> list[T]:
+        values = [value] * self.count
+        if self.count > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def total(self, tally: Tally) -> Tally:
+        return Tally(*map(sum, zip(*self.gather(tally), strict=True)))
+
+
+def joined(wanted: bool, examples: int) -> Processes:
+    """Join the process group, starting it from `torchrun`'s variables if the caller has not."""
+    if not wanted:
+        return Processes()
+    if not distributed.is_initialized():
+        if torch.cuda.is_available():
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+        atexit.register(distributed.destroy_process_group)
+    if examples < distributed.get_world_size():
+        raise InputError("There are more processes than examples.")
+    return Processes(distributed.get_rank(), distributed.get_world_size())

@@ -1,0 +1,66 @@
+"""The one form that all data takes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from adlcert.certificate.fingerprints import example_digests
+from adlcert.certificate.network import Batch, Inputs
+
+BATCH = 256  # on a CPU, batches in the thousands are slower
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Examples fetched by position, so that data larger than memory is never loaded whole."""
+
+    take: Callable[[Tensor], Inputs]  # int64 positions to the model's inputs, ready to use, on the CPU
+    labels: Tensor  # int64 class numbers; all zero for unlabeled data
+    classes: tuple[str, ...]  # the user's name for each of the model's classes
+    decisions: tuple[str, ...] = ()  # what fixed rules decided while reading, in words for the auditor
+    assumptions: tuple[str, ...] = ()  # what the user's word decided, such as their own preprocessing
+    features: tuple[str, ...] | None = None  # the names of a table's input columns, in the model's order
+    # Each example's bytes before a preprocessing, whose last bits may differ between processors. None if there is none.
+    stored: Callable[[Tensor], list[bytes]] | None = None
+    left_out: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # columns that are neither inputs nor labels
+    other_part: bool = False  # the file also holds a test part, and the user did not say which to read
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def batches(self, size: int = BATCH) -> Iterator[Batch]:
+        for positions in torch.arange(len(self)).split(size):
+            yield self.take(positions), self.labels[positions]
+
+    def subset(self, positions: Tensor) -> "Sample":
+        stored = self.stored
+        return replace(
+            self,
+            take=lambda rows: self.take(positions[rows]),
+            labels=self.labels[positions],
+            stored=None if stored is None else lambda rows: stored(positions[rows]),
+            left_out={name: column[positions.numpy()] for name, column in self.left_out.items()},
+        )
+
+    def few(self, most: int) -> "Sample":
+        """The same scattered examples on every call, for when a whole pass would be slow."""
+        if len(self) <= most:
+            return self
+        return self.subset(torch.randperm(len(self), generator=torch.Generator().manual_seed(0))[:most].sort().values)
+
+    @cached_property
+    def identities(self) -> NDArray[np.uint64]:
+        """Eight bytes of the digest of each input, as the model gets it."""
+        digests = (b"".join(digest[:8] for digest in example_digests(inputs)) for inputs, _ in self.batches())
+        return np.frombuffer(b"".join(digests), np.uint64)
+
+    @property
+    def guessing_error(self) -> float:
+        """The error of always answering with the commonest class."""
+        return 1 - int(self.labels.bincount().max()) / len(self)

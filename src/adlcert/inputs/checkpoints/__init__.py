@@ -1,0 +1,1 @@
+"""Every form of saved weights, turned into named tensors."""

@@ -1,0 +1,1 @@
+"""Every form of data, turned into examples."""

@@ -1,0 +1,125 @@
+"""Datasets and DataLoaders, read one example at a time and never kept."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import data as torch_data
+
+from adlcert.errors import InputError
+from adlcert.inputs.code import users_code
+from adlcert.inputs.data.examples import (
+    Array,
+    Examples,
+    Fields,
+    Request,
+    as_array,
+    as_numbers,
+    choose_fields,
+    from_arrays,
+    name_parts,
+)
+
+_WHOLE_DATASET = (
+    torch_data.SequentialSampler,
+    torch_data.RandomSampler,
+    torch_data.WeightedRandomSampler,
+    torch_data.DistributedSampler,
+)
+
+
+def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Examples:
+    """The loader's dataset, once through. Only a sampler's subset and the collate_fn are kept."""
+    collate = None if loader.collate_fn is torch_data.default_collate else loader.collate_fn
+    return from_dataset(covered(loader), request, collate)
+
+
+def covered(loader: torch_data.DataLoader[Any]) -> Any:
+    """The part of its dataset that a loader draws from."""
+    dataset: Any = loader.dataset
+    require_positions(dataset)
+    sampler: Any = loader.batch_sampler
+    if type(sampler) is torch_data.BatchSampler:
+        sampler = sampler.sampler
+    if type(sampler) is torch_data.SubsetRandomSampler:
+        sampler = sampler.indices
+    elif type(sampler) in _WHOLE_DATASET and (source := getattr(sampler, "data_source", dataset)) is not dataset:
+        sampler = range(len(source))  # it draws positions below this length, whatever `source` holds
+    if isinstance(sampler, list | tuple | range | np.ndarray | torch.Tensor) and np.ndim(sampler[:1]) == 1:
+        dataset = torch_data.Subset(dataset, sorted(int(index) for index in sampler))
+    elif type(sampler) not in _WHOLE_DATASET:
+        raise InputError(
+            "Cannot tell which examples this DataLoader covers: it has a sampler of its own, or batch_size=None. "
+            "Pass `loader.dataset`, or `torch.utils.data.Subset(loader.dataset, indices)`."
+        )
+    return dataset
+
+
+def require_positions(dataset: Any) -> None:
+    if isinstance(dataset, torch_data.IterableDataset) or not hasattr(dataset, "__len__"):
+        raise InputError(
+            "The Dataset has no length or no positions, but the search draws examples by position. "
+            "Give it `__len__` and `__getitem__`, or save the examples as .npy files, which may exceed memory."
+        )
+
+
+def from_dataset(dataset: Any, request: Request, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
+    require_positions(dataset)
+    if collate is None and (stored := _stored_tensors(dataset, request)):
+        return stored
+
+    def example(position: int) -> tuple[dict[str, Any], Any]:
+        if collate is None:
+            return _split(dataset[position], request)
+        # Collated alone, an example cannot be padded to, scaled by or mixed with the others.
+        inputs, label = _split(collate([dataset[position]]), request)
+        return {key: _only_row(value) for key, value in inputs.items()}, None if label is None else _only_row(label)
+
+    def fetch(positions: Array) -> Fields:
+        with users_code("Reading the Dataset"):
+            rows = [example(position)[0] for position in positions.tolist()]
+            return {key: as_numbers([_stored(row[key]) for row in rows], key) for key in rows[0]}
+
+    with users_code("Reading the Dataset"):
+        count = len(dataset)
+        labels = [np.array(_stored(example(position)[1])) for position in range(count if request.labelled else 0)]
+    decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
+    return Examples(count, fetch, as_array(labels, "The labels") if request.labelled else None, decisions)
+
+
+def _stored_tensors(dataset: Any, request: Request) -> Examples | None:
+    """A TensorDataset, or a Subset of one, is indexed a batch at a time."""
+    if type(dataset) is torch_data.TensorDataset:
+        return from_arrays(*name_parts(dataset.tensors, request))
+    if type(dataset) is torch_data.Subset and (whole := _stored_tensors(dataset.dataset, request)):
+        with users_code("Reading the Subset"):
+            kept = np.arange(whole.count)[np.asarray(dataset.indices, dtype=np.int64)]
+        labels = None if whole.labels is None else whole.labels[kept]
+        return replace(whole, count=len(kept), fetch=lambda positions: whole.fetch(kept[positions]), labels=labels)
+    return None
+
+
+def _split(item: Any, request: Request) -> tuple[dict[str, Any], Any]:
+    if isinstance(item, Mapping):
+        keys, label = choose_fields(list(item), request, "the Dataset")
+        return {key: item[name] for key, name in keys.items()}, item[label] if request.labelled else None
+    is_vector = isinstance(item, list) and not request.labelled and all(np.isscalar(value) for value in item)
+    return name_parts(item if isinstance(item, tuple | list) and not is_vector else [item], request)
+
+
+def _stored(value: Any) -> Array:
+    if hasattr(value, "getbands") and value.mode not in ("L", "RGB"):  # a Pillow image, whose numbers are not colours
+        value = value.convert("L" if value.mode in ("1", "LA") else "RGB")
+    return as_array(value, "The Dataset's examples")
+
+
+def _only_row(batch: Any) -> Array:
+    array = as_array(batch, "The collated examples")
+    if array.shape[:1] != (1,):
+        raise InputError(
+            f"The DataLoader's collate_fn turns one example into shape {array.shape}. "
+            "It must put the examples along the first axis (batch_first=True), and neither add nor drop any."
+        )
+    return array[0]

@@ -1,0 +1,73 @@
+"""A folder of images with one subfolder for each class. An image is decoded each time that it is asked for."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from adlcert.errors import InputError
+from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, Request
+from adlcert.inputs.files import listed, parsing
+
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".pgm", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
+_FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")  # not all that Pillow knows: EPS starts a program
+_PARTS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+def from_folder(root: Path, request: Request) -> Examples:
+    if not request.labelled:
+        return _from_files(_images_under(root), root)
+    folders = sorted(entry.name for entry in root.iterdir() if entry.is_dir() and _is_visible(entry.name))
+    if not folders:
+        raise InputError(f"{root} has no subfolders. Put the images of each class in a subfolder named after it.")
+    if {name.lower() for name in folders} <= _PARTS:
+        raise InputError(f"{root} holds {listed(folders)}, which are not classes. Name one of those folders.")
+    groups = [_images_under(root / name) for name in folders]
+    labels = np.repeat(folders, [len(group) for group in groups])
+    return _from_files([path for group in groups for path in group], root, labels, tuple(folders))
+
+
+def _from_files(
+    paths: list[Path], root: Path, labels: Array | None = None, folders: tuple[str, ...] | None = None
+) -> Examples:
+    if not paths:
+        raise InputError(f"{root} holds no images ({', '.join(sorted(_SUFFIXES))}).")
+
+    def in_mode(mode: str, word: str) -> Examples:
+        def fetch(positions: Array) -> Fields:
+            chosen = [paths[position] for position in positions]
+            images = [_pixels(path, mode) for path in chosen]
+            for path, image in zip(chosen, images, strict=True):
+                if image.shape != images[0].shape:
+                    raise InputError(
+                        f"{path} is {image.shape[2]}×{image.shape[1]}, but {chosen[0]} is "
+                        f"{images[0].shape[2]}×{images[0].shape[1]}. Resize the images with --preprocess."
+                    )
+            return {ONLY: np.stack(images)}
+
+        return Examples(len(paths), fetch, labels, (f"Every image is converted to {word}.",), folders=folders)
+
+    return replace(in_mode("RGB", "RGB"), in_grey=in_mode("L", "grey"))
+
+
+def _pixels(path: Path, mode: str) -> Array:
+    """Bytes of shape (channels, height, width)."""
+    with parsing(path, "an image"), Image.open(path, formats=_FORMATS) as image:
+        if image.mode.startswith(("I", "F")):
+            raise InputError(f"{path} has more than 8 bits a pixel, which would be clipped. Save the data as arrays.")
+        opaque = image.convert("RGBA") if image.mode == "P" else image  # a palette may have transparency
+        return np.atleast_3d(np.asarray(opaque.convert(mode))).transpose(2, 0, 1)
+
+
+def _images_under(root: Path) -> list[Path]:
+    found = []
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        subfolders[:] = filter(_is_visible, subfolders)
+        found += [Path(folder, name) for name in filter(_is_visible, names)]
+    return sorted(path for path in found if path.suffix.lower() in _SUFFIXES)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"

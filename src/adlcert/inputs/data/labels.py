@@ -1,0 +1,160 @@
+"""Labels as users write them, mapped to class numbers.
+
+A map chosen by looking at the sample would be information that the certificate does not pay for. So each rule gives
+the same map for every sample from one distribution, or refuses, provided that the model has an output for each class.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from adlcert.errors import InputError
+from adlcert.inputs.data.examples import Array
+from adlcert.inputs.files import listed
+
+_NAME_THEM = "List the label of each of the model's outputs, in order, with --classes"
+_MISSING = ("", "nan", "None", "<NA>", "NaT")
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    classes: tuple[str, ...]
+    decisions: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+
+def numbered(count: int, first: int = 0) -> tuple[str, ...]:
+    return tuple(str(number) for number in range(first, first + count))
+
+
+def named_map(names: Sequence[object], count: int) -> LabelMap:
+    """The map that the user, the model or the names of folders give."""
+    classes = tuple(str(name).strip() for name in names)
+    if len(classes) != count:
+        raise InputError(
+            f"The model tells {count} classes apart, but there are {len(classes)}: {listed(classes)}. {_NAME_THEM}."
+        )
+    keys = tuple(_key(name) for name in classes)
+    if len(set(keys)) < count:
+        raise InputError(f"Two of the classes {listed(classes)} are the same. {_NAME_THEM}.")
+    if keys == numbered(count):
+        return LabelMap(classes, (f"Labels 0 to {count - 1} are the model's classes.",))
+    if keys == numbered(count, 1):
+        return LabelMap(classes, (f"Labels 1 to {count} are the model's classes 0 to {count - 1}.",))
+    if keys == ("-1", "1"):
+        return LabelMap(classes, ("Label -1 is class 0, and label 1 is class 1.",))
+    shown = listed((f"{name} → {number}" for number, name in enumerate(classes)), most=20)
+    return LabelMap(
+        classes,
+        (f"Labels are mapped to the model's classes: {shown}.",),
+        (f"These are all the classes, in an order fixed before the sample was seen: {listed(classes, most=20)}.",),
+    )
+
+
+def choose_map(labels: Array, count: int) -> LabelMap:
+    """The map that the fixed rules give for a model with `count` classes."""
+    if _is_one_hot(labels):
+        return named_map(numbered(count), count)
+    names, _ = _distinct(labels)
+    keys = {_key(name) for name in names}
+    _require_two(keys)
+    if len(keys) > count:
+        raise InputError(
+            f"The data has {len(keys):,} different labels ({listed(names)}), but the model tells {count} classes "
+            "apart. Check the model's last layer, and that --label names the labels."
+        )
+    from_zero = keys & set(numbered(count)) if "0" in keys else set()
+    if keys == from_zero:
+        return named_map(numbered(count), count)
+    # With 0 and another class number among the labels, some other sample would have been read by the rule above.
+    if len(keys) < count or len(from_zero) > 1:
+        raise InputError(
+            f"The labels {listed(names)} are neither numbered from 0 to {count - 1}, nor clearly the model's "
+            f"{count} classes in sorted order. {_NAME_THEM} A,B,…"
+        )
+    are_numbers = all(_number(key) is not None for key in keys)
+    return named_map(sorted(keys, key=float) if are_numbers else sorted(names), count)
+
+
+def classes_seen(labels: Array) -> int:
+    """How many classes the labels show."""
+    return labels.shape[1] if _is_one_hot(labels) else len({_key(name) for name in _distinct(labels)[0]})
+
+
+def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Tensor:
+    """`several` refuses a sample of one class."""
+    if _is_one_hot(labels):
+        numbers = _from_one_hot(labels, len(classes))
+    else:
+        names, inverse = _distinct(labels)
+        known = {_key(name): number for number, name in enumerate(classes)}
+        if unknown := [name for name in names if _key(name) not in known]:
+            raise InputError(f"The labels {listed(unknown)} are not among the classes {listed(classes)}. {_NAME_THEM}.")
+        numbers = np.array([known[_key(name)] for name in names])[inverse]
+    if several:
+        _require_two({classes[number] for number in np.unique(numbers)})
+    return torch.from_numpy(numbers.astype(np.int64))
+
+
+def _require_two(names: set[str]) -> None:
+    if len(names) < 2:
+        raise InputError(
+            f"Every example has the label {listed(names)}, and one class is nothing to certify. "
+            "Check that --label names the labels."
+        )
+
+
+def _is_one_hot(labels: Array) -> bool:
+    if labels.ndim > 2:
+        raise InputError(f"The labels have shape {labels.shape}. A classifier has one label for each example.")
+    return labels.ndim == 2 and labels.shape[1] != 1
+
+
+def _from_one_hot(labels: Array, count: int) -> Array:
+    if labels.shape[1] != count or labels.dtype.kind not in "biuf":
+        raise InputError(
+            f"The labels have shape {labels.shape}, but the model tells {count} classes apart. "
+            "Give one label for each example, after the inputs."
+        )
+    wrong = np.flatnonzero(((labels == 1).sum(1) != 1) | ((labels == 0).sum(1) != count - 1))
+    if len(wrong):
+        raise InputError(
+            f"The label of example {wrong[0]} is not one-hot: {listed(labels[wrong[0]])}. "
+            "Soft and multiple labels have no error rate; give each example one class."
+        )
+    return labels.argmax(1)
+
+
+def _distinct(labels: Array) -> tuple[list[str], Array]:
+    """The different labels as text, and each example's place among them."""
+    flat = labels.reshape(-1)
+    values, inverse = np.unique(
+        flat if flat.dtype.kind in "biuf" else np.char.strip(flat.astype(str)), return_inverse=True
+    )
+    names = [str(value) for value in values]
+    # "None" is a fair name for a class when it was stored as text.
+    missing = _MISSING if flat.dtype.kind == "O" else _MISSING[:2]
+    for place in np.flatnonzero(np.isin(names, missing)):
+        for position in np.flatnonzero(inverse == place):
+            if names[place] != "None" or flat[position] is None:
+                raise InputError(f"Example {position} has no label. Label it, or leave it out.")
+    return names, inverse
+
+
+def _key(name: str) -> str:
+    """One spelling for 1, 1.0, +1 and True, and for accents that macOS stores apart from their letters."""
+    number = _number({"true": "1", "false": "0"}.get(name.lower(), name))
+    if number is None:
+        return unicodedata.normalize("NFC", name)
+    return str(int(number) if number.is_integer() else number)
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text) if "_" not in text and abs(float(text)) < 2**53 else None
+    except ValueError:
+        return None

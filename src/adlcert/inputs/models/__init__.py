@@ -1,0 +1,1 @@
+"""Every form of model, turned into a module."""

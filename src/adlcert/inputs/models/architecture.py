@@ -1,0 +1,101 @@
+"""Whatever names a model, turned into a private float32 module on the CPU."""
+
+import copy
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+
+from adlcert.certificate.state import tensors, with_state
+from adlcert.errors import InputError
+from adlcert.inputs.code import named_object, random_states_kept, users_code
+from adlcert.inputs.models.hub.settings import PREFIX, read_settings
+
+
+@dataclass(frozen=True)
+class Architecture:
+    module: nn.Module  # ours alone, in eval mode; `read_task` gives its lazy layers their shapes
+    built: bool  # False for the user's own instance, whose tensors may be trained
+    classes: tuple[str, ...] | None = None  # the names that the model itself brings
+    features: tuple[str, ...] | None = None  # likewise, for the columns of a table
+
+
+def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Architecture:
+    """`model` is `file.py:name`, `package.module:name`, `hf:NAME`, a builder, a module or a scikit-learn model."""
+    keywords = read_keywords(arguments)
+    label = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
+    with random_states_kept(seed=0):  # seeded, so that two builds on one machine are alike
+        if isinstance(model, str) and model.startswith(PREFIX):
+            from adlcert.inputs.models.hub.loading import load_published
+
+            module = load_published(model.removeprefix(PREFIX), read_settings(keywords))
+            return Architecture(private_copy(module), built=True)
+        if isinstance(model, str):
+            model = named_object(model)
+        built = callable(model) and not isinstance(model, nn.Module)
+        if built:
+            with users_code(f"Building {label}"):
+                model = model(**keywords)
+        elif keywords:
+            raise InputError(f"{label} is already built, so it takes no arguments. Name its class or function.")
+    if isinstance(model, nn.Module):
+        return Architecture(private_copy(model), built)
+    if any(kind.__module__.startswith("sklearn.") for kind in type(model).__mro__):
+        from adlcert.inputs.models.scikit_learn import convert
+
+        converted, classes, features = convert(model)
+        return Architecture(converted, False, classes, features)
+    raise InputError(
+        f"{label} gives a {type(model).__name__}, not a model. Name a function or class that builds a torch.nn.Module."
+    )
+
+
+def private_copy(module: nn.Module) -> nn.Module:
+    """A copy without DataParallel, DDP or torch.compile around any part of it."""
+    if any(isinstance(layer, torch.jit.ScriptModule) for layer in module.modules()):
+        raise InputError("The model is TorchScript, whose tensors cannot be replaced. Pass the original module.")
+    copies: dict[int, Any] = {}
+    attributes = [value for layer in module.modules() for value in vars(layer).values() if isinstance(value, Tensor)]
+    for tensor in (*attributes, *tensors(module).values()):
+        if is_lazy(tensor):
+            kind: Any = type(tensor)
+            copies[id(tensor)] = kind(tensor.requires_grad)
+        elif not tensor.is_leaf:  # such as weight_norm's result, which deepcopy refuses
+            copies[id(tensor)] = tensor.detach().clone()
+    with users_code("Copying the model"):
+        _unwrap(module, copies)
+        copied = copy.deepcopy(module, copies)
+    held = tensors(copied)
+    if any(tensor.is_meta for tensor in held.values()):
+        raise InputError("The model's tensors are on the meta device and hold no values. Build it on the CPU.")
+    return copied.float().cpu().eval() if lazy_tensors(copied) else with_state(copied, held)
+
+
+def lazy_tensors(module: nn.Module) -> list[str]:
+    """The tensors that have no shape yet."""
+    return [name for name, tensor in tensors(module).items() if is_lazy(tensor)]
+
+
+def _unwrap(module: nn.Module, copies: dict[int, Any]) -> None:
+    """Tell deepcopy, innermost first, that the copy of a wrapper is the copy of what it wraps."""
+    for child in module.children():
+        _unwrap(child, copies)
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        copies[id(module)] = copy.deepcopy(module.module, copies)
+    elif "_orig_mod" in module._modules:
+        copies[id(module)] = copy.deepcopy(module._orig_mod, copies)
+    elif hasattr(vars(module).get("forward"), "_torchdynamo_orig_callable"):  # forward = torch.compile(forward)
+        vars(copy.deepcopy(module, copies)).pop("forward", None)
+
+
+def read_keywords(arguments: dict[str, Any] | str | None) -> dict[str, Any]:
+    try:
+        keywords = json.loads(arguments) if isinstance(arguments, str) else arguments or {}
+    except json.JSONDecodeError as error:
+        raise InputError(f'The model\'s arguments are not JSON ({error}). Write them as {{"width": 64}}.') from None
+    if not isinstance(keywords, dict):
+        raise InputError('The model\'s arguments must be a JSON object, such as {"width": 64}.')
+    return keywords

@@ -1,0 +1,131 @@
+"""A user's fine-tuned weights for a published model. Only tensors are read: never a configuration or a tokenizer."""
+
+import copy
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from adlcert.certificate.state import State
+from adlcert.errors import InputError
+from adlcert.inputs.checkpoints.matching import bare_name, read_checkpoint
+from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
+from adlcert.inputs.files import listed
+from adlcert.inputs.models.architecture import read_architecture
+from adlcert.inputs.models.hub.classifiers import HubClassifier
+from adlcert.inputs.models.hub.loading import LOADING, using
+from adlcert.inputs.models.hub.settings import PREFIX
+
+
+def loaded_classifier(model: Any) -> Any:
+    """The transformers classifier that `model` is or wraps, if that was loaded by name. Otherwise None."""
+    if not isinstance(model, nn.Module):
+        return None
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or "_orig_mod" in model._modules:
+        return loaded_classifier(next(model.children()))
+    inner: Any = model
+    inner = inner.get_base_model() if _is_adapted(model) else inner
+    kind = type(inner)
+    is_classifier = kind.__name__.endswith(("ForSequenceClassification", "ForImageClassification"))
+    return inner if is_classifier and kind.__module__.startswith("transformers.") and inner.name_or_path else None
+
+
+def read_fine_tuned(source: Any, module: HubClassifier) -> State:
+    """`source` is a `save_pretrained` folder, an adapter's folder, a model, or any other form of checkpoint."""
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the checkpoint"
+    saved = _saved_tensors(source, module, label)
+    if "head.weight" in saved and any(key.startswith("trunk.") for key in saved):  # as `export` wrote it
+        return read_checkpoint(saved, module)
+    with using("transformers", f"read {label}"):
+        # transformers renames tensors as it saves and loads them, so let it do the matching.
+        network, report = type(module.trunk).from_pretrained(
+            None,
+            config=copy.deepcopy(module.trunk.config),
+            state_dict=_unwrapped(saved, module.trunk.base_model_prefix),
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            **LOADING,
+        )
+    faults = {
+        "missing": report["missing_keys"],
+        "not in the model": report["unexpected_keys"],
+        "of another shape": [
+            f"{key} {(*has,)} instead of {(*wants,)}" for key, has, wants in report["mismatched_keys"]
+        ],
+    }
+    if found := [f"\n  {fault}: {listed(sorted(names))}" for fault, names in faults.items() if names]:
+        raise InputError(
+            f"{label} does not fit {module.origin.description}. Check the name, and num_labels in --model-arguments."
+            + "".join(found)
+        )
+    state = {f"trunk.{key}": tensor for key, tensor in network.state_dict().items()}
+    head = f"trunk.{module.origin.head_path}."
+    state = {key.replace(head, "head.") if key.startswith(head) else key: tensor for key, tensor in state.items()}
+    probe = {key: torch.zeros_like(tensor) for key, tensor in module.state_dict().items() if key.startswith("probe.")}
+    return read_checkpoint(state | probe, module)
+
+
+def _saved_tensors(source: Any, module: HubClassifier, label: str) -> State:
+    if isinstance(source, Mapping):
+        return find_state(source, label)
+    if not isinstance(source, str | os.PathLike):
+        model = read_architecture(source).module
+        with using("transformers", "merge the adapter"):
+            return _merged(model) if _is_adapted(model) else model.state_dict()
+    path = Path(source).expanduser()
+    folder = path if path.is_dir() else path.parent
+    if folder.resolve() == Path(module.origin.name).resolve():
+        raise InputError(
+            f"{label} is also the published model, which must never have seen the sample. "
+            f"Name the model that you started from as {PREFIX}NAME."
+        )
+    if (folder / "adapter_config.json").is_file() and (path.is_dir() or path.name.startswith("adapter_")):
+        return _with_adapter(folder, module)
+    return read_weight_file(path)
+
+
+def _unwrapped(saved: State, body: str) -> State:
+    """Without the names that DataParallel, torch.compile or a LightningModule put around the model's own."""
+    saved = {bare_name(key): tensor for key, tensor in saved.items()}
+    prefix = min((key[:start] for key in saved if (start := f".{key}".find(f".{body}.")) >= 0), key=len, default="")
+    return {key.removeprefix(prefix): tensor for key, tensor in saved.items()}
+
+
+def _with_adapter(folder: Path, module: HubClassifier) -> State:
+    if not any(folder.glob("adapter_model.*")):  # or PEFT would look for it on the hub
+        raise InputError(f"{folder} has no adapter_model.safetensors. Save the adapter again.")
+    network = module.as_transformers()
+    before = {key: network.state_dict()[key].clone() for key in module.origin.new}
+    with using("peft", f"read the adapter {folder} for {module.origin.description}"):
+        from peft import PeftConfig, PeftModel
+
+        config = PeftConfig.from_pretrained(str(folder))
+        if getattr(config, "megatron_config", None):
+            raise InputError(f"{folder} asks for Megatron, and loading it would import a module that it names.")
+        try:
+            adapted = PeftModel.from_pretrained(network, str(folder), config=config, strict_adapter_check="error")
+        except KeyError as error:
+            raise InputError(
+                f"{folder} lacks {error}. Is it a classifier's adapter for {module.origin.name}?"
+            ) from None
+        state = _merged(adapted)
+    if lost := [key for key, tensor in before.items() if tensor.ndim > 1 and tensor.equal(state[key])]:
+        raise InputError(
+            f"{folder} does not hold {listed(lost)}, which loading drew at random before you trained. Train with "
+            "them in `modules_to_save`, or leave out --weights: the default search does not use them."
+        )
+    return state
+
+
+def _merged(model: Any) -> State:
+    if model.active_peft_config.is_prompt_learning:
+        raise InputError("The adapter is a learned prompt, which no weights can hold. Leave out --weights.")
+    return dict(model.merge_and_unload().state_dict())
+
+
+def _is_adapted(model: Any) -> bool:
+    return "peft" in sys.modules and isinstance(model, sys.modules["peft"].PeftModel)

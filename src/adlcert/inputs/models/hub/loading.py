@@ -1,0 +1,170 @@
+"""From `hf:NAME` to a classifier that holds the published weights. No code from the model's repository runs."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from adlcert.certificate.reference import builtin_reference, owner
+from adlcert.errors import InputError
+from adlcert.inputs.models.hub.classifiers import HubClassifier, ImageClassifier, Origin, TextClassifier
+from adlcert.inputs.models.hub.preparation import Tokenising, resizing
+from adlcert.inputs.models.hub.settings import PREFIX, Reading, Settings
+
+USUAL_LENGTH = 512
+# A configuration may name a kernel on the hub as its attention, and loading would run it. None picks torch's own.
+LOADING = {"dtype": torch.float32, "attn_implementation": None, "experts_implementation": None, "weights_only": True}
+
+
+def load_published(name: str, settings: Settings) -> HubClassifier:
+    name = str(Path(name).expanduser()) if name.startswith("~") else name
+    with using("transformers", f"load {PREFIX}{name}"):
+        import transformers
+
+        source = {"revision": settings.revision or "main", "trust_remote_code": False}
+        config = _config(name, source, settings)
+        if type(config) in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+            settings.refuse(("resolution",), f"{name} reads text")
+            return _text_classifier(name, config, source, settings)
+        if type(config) in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
+            settings.refuse(("max_length", "columns"), f"{name} reads images")
+            return _image_classifier(name, config, source, settings)
+    raise InputError(f"transformers has no classifier of text or images for {name}, a {config.model_type} model.")
+
+
+@contextmanager
+def using(package: str, purpose: str) -> Iterator[None]:
+    """Around calls into an optional package. Its reports of missing tensors are silenced, since we act on them."""
+    if find_spec(package) is None:
+        raise InputError(f"Cannot {purpose} without the package {package}. In adlcert's folder: pip install '.[hub]'")
+    from transformers.utils import logging
+
+    verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
+    logging.set_verbosity_error()
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:400]
+        if "trust_remote_code" in str(error):
+            cause = "It needs code from its repository, which adlcert never runs. Build it in a file.py:name instead."
+        raise InputError(f"Cannot {purpose}. {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+def _without_bar(factory: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    return factory(*args, **kwargs | {"disable": True})
+
+
+def _config(name: str, source: dict[str, Any], settings: Settings) -> Any:
+    from transformers import AutoConfig
+
+    if _json_file(name, "adapter_config.json", settings):
+        raise InputError(f"{name} is an adapter. Name its base model as {PREFIX}NAME, and give it as --weights.")
+    config = AutoConfig.from_pretrained(name, **source)
+    if getattr(config, "quantization_config", None):
+        raise InputError(f"{name} is quantised. Name the model that it was made from.")
+    config.return_dict, config.use_cache = True, False
+    if settings.num_labels not in (None, config.num_labels):
+        config.num_labels = settings.num_labels
+    return config
+
+
+def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> TextClassifier:
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name, **source)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{name} has no tokenizer files. Save the published tokenizer beside the model.")
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    if getattr(config, "pad_token_id", None) is None:
+        config.pad_token_id = tokenizer.pad_token_id
+    longest = min(tokenizer.model_max_length, max(0, getattr(config, "max_position_embeddings", 0)) or 2**30)
+    usual = _json_file(name, "sentence_bert_config.json", settings).get("max_seq_length") or USUAL_LENGTH
+    if (length := settings.max_length or min(usual, longest)) > longest:
+        raise InputError(f"{name} reads at most {longest} tokens, so max_length cannot be {length}.")
+    network, new = _network(AutoModelForSequenceClassification, name, config, source)
+    has_head = f"{_last_layer(network, name)}.weight" not in new
+    first = _json_file(name, "1_Pooling/config.json", settings).get("pooling_mode_cls_token")
+    reading = settings.reading("own" if has_head else "first" if first else "mean")
+    origin = _settle(network, name, new, reading, settings.model_copy(update={"max_length": length}))
+    columns = tuple(settings.columns) if settings.columns else None
+    return TextClassifier(network, origin, Tokenising(tokenizer, length, columns), reading)
+
+
+def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> ImageClassifier:
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    # Pillow resizes in integers, so the examples' fingerprint is the same with and without torchvision.
+    processor = AutoImageProcessor.from_pretrained(name, backend="pil", **source)
+    network, new = _network(AutoModelForImageClassification, name, config, source)
+    reading = settings.reading("own")
+    origin = _settle(network, name, new, reading, settings)
+    return ImageClassifier(network, origin, resizing(processor, settings.resolution, network), reading)
+
+
+def _network(auto_class: Any, name: str, config: Any, source: dict[str, Any]) -> tuple[Any, set[str]]:
+    """The model, and the tensors that loading has filled at random."""
+    network, report = auto_class.from_pretrained(
+        name, config=config, ignore_mismatched_sizes=True, output_loading_info=True, **source, **LOADING
+    )
+    return network, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+
+
+def _last_layer(network: Any, name: str) -> str:
+    body = set(network.base_model.modules()) if network.base_model is not network else set()
+    scoring = {
+        path: layer
+        for path, layer in network.named_modules()
+        if isinstance(layer, nn.Linear) and layer not in body and layer.out_features == network.config.num_labels
+    }
+    if not scoring or any(layer.in_features != layer.out_features for layer in list(scoring.values())[:-1]):
+        raise InputError(f"The classifier of {name} does not end in one dense layer. Build it in a file.py:name.")
+    return list(scoring)[-1]
+
+
+@torch.no_grad()
+def _settle(network: Any, name: str, new: set[str], reading: Reading, settings: Settings) -> Origin:
+    """Give the new tensors fixed values: zero in the last layer, and elsewhere their layer's built-in reference."""
+    if len(new) >= len(network.state_dict()) / 2:
+        raise InputError(f"The weights of {name} do not fit its configuration: {len(new)} tensors are not there.")
+    head = _last_layer(network, name)
+    if reading.pooling != "own":  # a published last layer would add its scores to the probe's
+        new = new | {key for key, _ in network.get_submodule(head).named_parameters(head)}
+    for key in new:
+        layer, attribute = owner(network, key)
+        getattr(layer, attribute).copy_(builtin_reference(layer)[attribute] * (not key.startswith(f"{head}.")))
+    arguments = settings.model_dump(exclude_none=True) | {"num_labels": network.config.num_labels}
+    arguments["pooling"] = reading.pooling
+    if Path(name).is_dir():
+        shown = f"the folder {Path(name).resolve().name}"
+    else:  # the hub's cache keeps each commit in a folder of that name
+        shown, arguments["revision"] = PREFIX + name, Path(_file(name, "config.json", settings) or "").parent.name
+    description = f"{shown} with {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
+    return Origin(name, description, head, tuple(sorted(new)), labels_given=settings.num_labels is not None)
+
+
+def _json_file(name: str, file: str, settings: Settings) -> dict[str, Any]:
+    return json.loads(Path(path).read_bytes()) if (path := _file(name, file, settings)) else {}
+
+
+def _file(name: str, file: str, settings: Settings) -> str | None:
+    """None if the model has no such file."""
+    from transformers.utils import cached_file
+
+    return cached_file(
+        name,
+        file,
+        revision=settings.revision,
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+    )

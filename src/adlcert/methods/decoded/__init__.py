@@ -1,0 +1,1 @@
+"""The search for a short message that decodes to a good network."""

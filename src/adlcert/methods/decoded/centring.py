@@ -1,0 +1,94 @@
+"""A new last layer is fitted to centred features of size 1. Its scale and a listed bias then make up for both.
+
+Pretrained features share a large mean. Noise in the weights turns it into a shift of every score, and a fit that must
+keep that shift small spends its bits there, or gives up. The mean itself is never written: once the weights are
+coded, the shift is one known number for each class, and takes a few bits.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from adlcert.certificate.bits import Bits
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, read, write
+from adlcert.methods.decoded.plans import Plan
+from adlcert.methods.decoded.task import Task
+from adlcert.methods.estimate import estimated_bound
+
+LEAST_SHARE = 0.3  # of the features' energy; a smaller mean costs less than the list does
+GAINS = range(-32, -1)  # in quarter octaves, relative to the largest shift
+OFFSETS = 257
+
+
+def centred(task: Task, plans: list[Plan]) -> tuple[Task, Callable[[Bits], Bits]]:
+    """The task to search on, and what turns a message for it into one for `task`."""
+    names = sorted({name for plan in plans for name in plan.parts})
+    layer = task.ending(task.architecture.module) if task.ending else None
+    layer = layer[0] if type(layer) is nn.Sequential else layer
+    is_new = len(names) == 2 and all(part.anchor == Anchor.ZERO for plan in plans for part in plan.parts.values())
+    if type(layer) is not nn.Linear or not is_new or layer.bias is None:
+        return task, lambda message: message
+    features = task.sample.take(torch.arange(len(task.sample)))
+    if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
+        return task, lambda message: message
+    mean = features.mean(0)
+    mean *= len(features) * mean.square().sum() > LEAST_SHARE * energy
+    features -= mean
+    # A fit starts from weights of the usual size, which suit features of size 1, and changes their scale only slowly.
+    boost = round(-4 * math.log2(float(features.norm()) / features.numel() ** 0.5 or 1))
+    sample = replace(task.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (boost / 4)))
+
+    def restored(message: Bits) -> Bits:
+        return _with_list(_boosted(message, task, names[1], boost), task, names, features, mean)
+
+    return replace(task, sample=sample), restored
+
+
+def _boosted(message: Bits, task: Task, weight: str, boost: int) -> Bits:
+    description = read(message, task.reference)
+    if (part := description.parts.get(weight)) is None or part.spread is None:
+        return message
+    scale = min(USUAL_SCALE + MOST_EXPONENT, max(USUAL_SCALE - MOST_EXPONENT, part.spread.scale + boost))
+    parts = description.parts | {weight: replace(part, spread=replace(part.spread, scale=scale))}
+    return write(replace(description, parts=parts), task.reference)
+
+
+def _with_list(message: Bits, task: Task, names: list[str], features: Tensor, mean: Tensor) -> Bits:
+    """The message with whichever list gives the least bound. `features` are the centred ones."""
+    bias, weight = names
+    description, state = read(message, task.reference), decode(message, task.reference)
+    shift = state[weight] @ mean
+    scores = features @ state[weight].T + state[bias] + shift
+    spread = description.parts.get(bias, Part(Anchor.ZERO)).spread
+
+    def estimate(candidate: Bits, listed: Tensor) -> float:
+        moved = scores + listed
+        answers = moved.argmax(1) if len(shift) > 1 else moved[:, 0] > 0
+        error = float((answers != task.sample.labels).float().mean())
+        return estimated_bound(error, len(candidate) + task.extra_bits, len(scores))
+
+    candidates = {message: torch.zeros_like(shift)}
+    for part, listed in _lists(-shift):
+        parts = description.parts | {bias: replace(part, spread=spread)}
+        candidates[write(replace(description, parts=parts), task.reference)] = listed
+    return min(candidates, key=lambda candidate: estimate(candidate, candidates[candidate]))
+
+
+def _lists(wanted: Tensor) -> Iterator[tuple[Part, Tensor]]:
+    """For each gain, the list nearest to `wanted` and its values. A constant may be added to all of several scores."""
+    size = float(wanted.abs().max())
+    if not 0 < size < torch.inf:
+        return
+    offsets = torch.linspace(-2 * size, 2 * size, OFFSETS) if len(wanted) > 1 else torch.zeros(1)
+    targets = wanted + offsets[:, None]
+    for gain in (round(4 * math.log2(size)) + step for step in GAINS):
+        if abs(gain) <= MOST_EXPONENT:
+            units = targets / 2 ** (gain / 4)
+            entries = (2 * units.abs().log2()).round().clamp_min(1) * units.sign() * (units.abs() > 0.7)
+            values = entries.sign() * 2 ** (entries.abs() / 2 + gain / 4)
+            best = (values - wanted).var(1, correction=0).argmin()
+            yield Part(Anchor.LISTED, gain, None, tuple(entries[best].long().tolist())), values[best]

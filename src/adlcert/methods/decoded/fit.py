@@ -1,0 +1,222 @@
+"""A diagonal Gaussian over the coded values, fitted to the loss plus the price of its information."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+from adlcert.certificate.mistakes import margins
+from adlcert.certificate.network import on_device
+from adlcert.certificate.sample import BATCH
+from adlcert.methods.adam import Adam
+from adlcert.methods.decoded.acceleration import Replayer, streamline
+from adlcert.methods.decoded.drawing import Drawer
+from adlcert.methods.decoded.plans import Plan
+from adlcert.methods.decoded.prior import Prior
+from adlcert.methods.decoded.task import Task
+from adlcert.methods.estimate import IMITATION
+
+DEVIATIONS_EVERY, HEADER_EVERY = 4, 8  # steps
+NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
+
+
+@dataclass(frozen=True)
+class Pace:
+    price: float  # of a nat, in summed loss
+    rate: float
+    header_rate: float = 0
+    noise: float = 1  # as a share of the Gaussian's own
+    sharpness: float = 1  # multiplies the scores
+
+
+class Fit:
+    def __init__(self, task: Task, plan: Plan, batch: int, memory: float) -> None:
+        """`memory` is the number of steps over which `recent` averages."""
+        self.task, self._batch, self._memory = task, batch, memory
+        device, reference = task.device, task.reference
+        self._mine = task.processes.positions(len(task.sample))
+        self._inputs = on_device(task.sample.take(torch.zeros(batch, dtype=torch.int64)), device)
+        module, self._network = task.build(reference)
+        streamline(self._network, self._inputs)
+        self.prior = Prior(module, plan, reference, device)
+
+        self.posterior = torch.zeros(2, self.prior.size, device=device)
+        self.mean, self.log_deviation = self.posterior
+        if plan.posterior:
+            self.posterior.copy_(torch.cat([plan.posterior[slot.name] for slot in self.prior.spread], 1))
+        else:
+            self.mean.copy_(self.prior.start_from(plan.start))
+        self.free = torch.ones_like(self.mean)
+        self._gap = DEVIATIONS_EVERY if task.cancelling == 1 else 1  # a hurried fit needs every step
+        share = self._gap / DEVIATIONS_EVERY
+        self._adams = {
+            "mean": Adam(self.mean, 0.9),
+            "deviation": Adam(self.log_deviation, 0.7**share, 0.97**share),
+            "header": Adam(self.prior.header, 0.8),
+        }
+        self._deviation, self._values, self._by_mean, self._by_deviation, self._by_log_scale = torch.zeros(
+            5, self.prior.size, device=device
+        )
+        self._by_tensor = [torch.zeros_like(slot.anchor) for slot in self.prior.moving]
+
+        self._generator = torch.Generator().manual_seed(task.seed + task.processes.rank)
+        self._pool = torch.randn(self.prior.size + NOISE_WINDOWS, generator=self._generator).to(device)
+        self._noise = torch.empty_like(self.mean)
+        targets = [task.sample.labels] if task.imitated is None else [task.sample.labels, task.imitated]
+        self._targets = torch.stack(targets, 1)[self._mine]
+        self.shares = torch.tensor([1.0] if task.imitated is None else [1 - IMITATION, IMITATION], device=device)
+        self.drawer = Drawer(len(self._mine), plan.hardness, self._generator)
+        self._averages = torch.zeros(4)  # of the loss, the error and the disagreement; then their weight
+
+        self._drawn = torch.zeros(batch, len(targets), dtype=torch.int64, device=device)
+        self._weights = torch.zeros(batch, device=device)
+        self._outcome = torch.zeros(3, batch, device=device)  # each example's loss, log-probability and class
+        self._pace = torch.zeros(5, device=device)
+        self._price, self._rate, self._header_rate, self._noise_share, self._sharpness = self._pace
+        self._learns_header = not plan.settled
+        self._replayer = Replayer(device)
+
+    def run(self, steps: int, pace: Pace) -> None:
+        """Only the means move at every step. The rest moves less often, on summed gradients, which is much cheaper."""
+        rows, weights = self.drawer.draw(steps, self._batch)
+        outcomes = self._outcome.new_empty(steps, *self._outcome.shape)
+        self._set(pace)
+        for step in self._load(rows, weights):
+            self._replayer.run(self._loss_gradient)
+            self.task.processes.average(self._by_mean)
+            self._replayer.run(self._mean_step)
+            outcomes[step] = self._outcome
+            if (step + 1) % self._gap == 0:
+                self.task.processes.average(self._by_deviation)
+                self._replayer.run(self._deviation_step)
+            if self._learns_header and (step + 1) % HEADER_EVERY == 0:
+                self._replayer.run(self._header_step) if self.task.processes.count == 1 else self._header_step()
+        self._learn_from(rows, weights, self._targets[rows], outcomes.cpu())
+
+    def loss_without(self, names: Collection[str], noise: float, steps: int = 8) -> float:
+        """The summed loss if these tensors had no spread. Until the fit runs on, each call uses the same draws."""
+        before, kept = (self._generator.get_state(), self.drawer.credit.clone()), torch.ones_like(self.mean)
+        for slot in self.prior.spread:
+            kept[slot.span] = slot.name not in names
+        total = torch.zeros((), device=self.task.device)
+        self._set(Pace(0, 0, noise=noise))
+        for _ in self._load(*self.drawer.draw(steps, self._batch)):
+            self.prior.install((self.mean + self._noise * self._deviation) * kept)
+            total += self._losses()[0].nan_to_num(1 / self.task.power) @ self._weights / steps
+        self._generator.set_state(before[0])
+        self.drawer.credit.copy_(before[1])
+        return float(self.task.processes.average(total))
+
+    def margins(self, values: Tensor, rows: Tensor) -> Tensor:
+        """For the network with these values, on rows of this process's share: one column for each target."""
+        self.prior.install(values)
+        scores = torch.cat(
+            [self._network.scores(self.task.sample.take(some)) for some in self._mine[rows].split(BATCH)]
+        )
+        return torch.stack([margins(scores, targets) for targets in self._targets[rows].T], 1)
+
+    def fix(self, coordinates: Tensor, values: Tensor) -> None:
+        self.mean[coordinates], self.free[coordinates] = values, 0
+        self._adams["mean"].moments[:, coordinates] = 0
+
+    def bits(self, span: slice = slice(None)) -> float:
+        """The information that the free coordinates still need: their KL divergence from the standard normal."""
+        mean, log_deviation = self.posterior[:, span]
+        nats = (mean.square() + (2 * log_deviation).expm1()) / 2 - log_deviation
+        return float(nats @ self.free[span]) / math.log(2)
+
+    def recent(self) -> tuple[float, float, float]:
+        """The noisy network's loss, error and disagreement of late."""
+        loss, error, disagreement = (self._averages[:3] / self._averages[3].clamp_min(1e-30)).tolist()
+        return loss, min(error, 1), min(disagreement, 1) * (self.task.imitated is not None)
+
+    def memory(self) -> dict[str, Tensor]:
+        """Everything that changes as the fit runs, to be saved, or overwritten by `recall`."""
+        return {
+            "posterior": self.posterior,
+            "free": self.free,
+            "header": self.prior.header,
+            "learned": self.prior.learned,
+            **{f"{name} moments": adam.moments for name, adam in self._adams.items()},
+            **{f"{name} steps": adam.steps for name, adam in self._adams.items()},
+            "hardness": self.drawer.hardness,
+            "credit": self.drawer.credit,
+            "averages": self._averages,
+            "generator": self._generator.get_state(),
+        }
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        for name, tensor in self.memory().items():
+            tensor.copy_(memory[name])
+        self._generator.set_state(memory["generator"])
+        self.prior.refresh()
+
+    def _set(self, pace: Pace) -> None:
+        self._pace.copy_(torch.tensor(astuple(pace)))
+        self._refresh_deviation()
+
+    def _refresh_deviation(self) -> None:
+        torch.exp(self.log_deviation, out=self._deviation).mul_(self.free).mul_(self._noise_share)
+
+    def _load(self, rows: Tensor, weights: Tensor) -> Iterator[int]:
+        """Put each step's batch and noise into the fixed tensors that a captured graph reads."""
+        offsets = torch.randint(NOISE_WINDOWS, (len(rows),), generator=self._generator).tolist()
+        targets, positions = self._targets[rows].to(self.task.device), self._mine[rows]
+        scaled = (weights * (len(self.task.sample) / self._batch)).to(self.task.device)
+        for step, offset in enumerate(offsets):
+            fetched = self.task.sample.take(positions[step])
+            for kept, new in zip(tree_leaves(self._inputs), tree_leaves(fetched), strict=True):
+                kept.copy_(new, non_blocking=True)
+            self._drawn.copy_(targets[step])
+            self._weights.copy_(scaled[step])
+            self._noise.copy_(self._pool[offset : offset + len(self._noise)])
+            yield step
+
+    def _losses(self) -> tuple[Tensor, Tensor, Tensor]:
+        scores = self._network.scores(self._inputs)
+        log_chances = (scores * self._sharpness).log_softmax(1).gather(1, self._drawn)
+        return (self.task.power * log_chances).expm1() @ self.shares / -self.task.power, log_chances, scores
+
+    def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
+        loss, log_chance, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
+        self.drawer.learn(rows, ((self.task.power * log_chance).exp() + 0.05) * log_chance.expm1())
+        measures = torch.stack(
+            [loss, predicted != targets[..., 0], predicted != targets[..., -1], torch.ones_like(loss)]
+        )
+        means = self.task.processes.average((measures * weights).mean((1, 2)))
+        self._averages.lerp_(means, -math.expm1(-len(rows) / self._memory))
+
+    def _loss_gradient(self) -> None:
+        self.prior.install(torch.addcmul(self.mean, self._noise, self._deviation, out=self._values))
+        with torch.enable_grad():
+            losses, log_chances, scores = self._losses()
+            moving = [slot.tensor for slot in self.prior.moving]
+            gradients = list(torch.autograd.grad(losses @ self._weights, moving, materialize_grads=True))
+        torch.stack([losses, log_chances.amin(1), scores.argmax(1).float()], out=self._outcome)
+        self.prior.pull_back(gradients, out=self._by_mean)
+        self._by_deviation.addcmul_(self._by_mean, self._noise)
+        if self._learns_header:
+            self._by_log_scale.addcmul_(self._by_mean, self._values)
+            torch._foreach_add_(self._by_tensor, gradients)
+
+    def _mean_step(self) -> None:
+        self._adams["mean"].step(self.mean, self._by_mean.addcmul_(self.mean, self._price).mul_(self.free), self._rate)
+
+    def _deviation_step(self) -> None:
+        gradient = self._by_deviation.mul_(self._deviation)
+        gradient.addcmul_(self.log_deviation.mul(2).exp_().sub_(1), self._price, value=self._gap)
+        self._adams["deviation"].step(self.log_deviation, gradient, self._gap**0.5 * self._rate)
+        self.log_deviation.clamp_(-6, 0.5)
+        self._by_deviation.zero_()
+        self._refresh_deviation()
+
+    def _header_step(self) -> None:
+        gradient = self.task.processes.average(self.prior.header_gradient(self._by_log_scale, self._by_tensor))
+        self._adams["header"].moments.mul_(self.prior.learned)
+        self._adams["header"].step(self.prior.header, gradient, self._header_rate)
+        torch._foreach_zero_([self._by_log_scale, *self._by_tensor])
+        self.prior.refresh()

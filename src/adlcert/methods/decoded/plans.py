@@ -1,0 +1,194 @@
+"""Ways to start a search: which tensors move, around what, and from where."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from adlcert.certificate.network import Inputs, Network
+from adlcert.certificate.proofs.decoded.decoder import anchor_matrix
+from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix, describable
+from adlcert.certificate.reference import builtin_reference, owner
+from adlcert.certificate.state import State, tensors
+from adlcert.methods.structure import Dense, Structure
+
+LIFT = 24  # a gain of 64, which keeps the scores of a shortcut on the straight side of a ReLU
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    parts: dict[str, Part]
+    start: State  # the first guess at each tensor that has a spread
+    gains: frozenset[str] = frozenset()  # the tensors whose gain is learned
+    posterior: State | None = None  # the means and log-deviations of an earlier fit, in place of `start`
+    hardness: Tensor | None = None  # of each example, in that fit
+    settled: bool = False  # the header is final
+
+
+class Planner:
+    def __init__(self, architecture: Network, reference: State, weights: State | None, structure: Structure) -> None:
+        self._architecture, self._reference, self._structure = architecture, reference, structure
+        self._held = tensors(architecture.module)
+        self._usual = builtin_reference(architecture.module)
+        self._trained = fold_statistics(architecture.module, weights or reference, reference)
+        self._changed = [name for name in describable(reference) if not self._trained[name].equal(reference[name])]
+        self._is_trained = bool(self._changed)
+
+    def whole(self, inputs: Inputs) -> list[Plan]:
+        """Every plan in which all the trained tensors move."""
+        plans = [self.own()] if self._is_trained else []
+        if not plans or not any(tensor.any() for tensor in self._reference.values() if tensor.ndim > 1):
+            plans.append(self._fresh())
+        if self._is_one_new_layer(plans[0]):
+            parts = {name: self._moving(name, Anchor.ZERO) for name in plans[0].parts}
+            return [Plan("no anchors", parts, plans[0].start)]
+        plans += self._shortcut(plans[0], inputs) or [self._unanchored(plans[0])]
+        return [plan for index, plan in enumerate(plans) if plan.parts not in [other.parts for other in plans[:index]]]
+
+    def own(self) -> Plan:
+        """The user's weights, as a step away from the reference."""
+        parts = {}
+        for name in self._changed:
+            if isinstance(self._held[name], nn.Parameter):
+                parts[name] = self._moving(name, self._reference_anchor(name))
+            else:
+                parts[name] = _listed(self._trained[name])
+        return Plan("the trained weights", parts, self._trained, self._matrices(parts))
+
+    def head(self) -> list[Plan]:
+        """The last dense layer alone, refitted: the user's was trained on a body that has moved."""
+        if not self._structure.ending:
+            return []
+        names = _names(self._structure.ending[-1])
+        rows = _rows_that_matter(len(self._held[names[0]]))
+        parts = {name: self._moving(name, self._reference_anchor(name), rows) for name in names}
+        start = {name: self._reference[name] + self._usual[name] * (not self._reference[name].any()) for name in names}
+        return [Plan("the last layer", parts, start)]
+
+    def head_and_vectors(self) -> list[Plan]:
+        """The last dense layer, and the biases and gains of the whole body, which are few."""
+        vectors = [name for name in self._trainable() if self._held[name].ndim == 1]
+        moving = {name: self._moving(name, self._reference_anchor(name)) for name in vectors}
+        return [
+            replace(
+                head,
+                name="the last layer and all vectors",
+                parts=moving | head.parts,
+                start=self._reference | head.start,
+            )
+            for head in self.head()
+        ]
+
+    def _fresh(self) -> Plan:
+        """No use of the trained weights. A matrix that the reference leaves at zero gets a free random one."""
+        parts, start = {}, {}
+        for name in self._trainable():
+            anchor = self._reference_anchor(name)
+            if anchor == Anchor.ZERO and self._held[name].ndim > 1:
+                anchor = Anchor.RANDOM
+            parts[name] = self._moving(name, anchor)
+            anchored = torch.from_numpy(anchor_matrix(parts[name], name, self._reference)).float()
+            start[name] = anchored.view_as(self._held[name]) + self._usual[name] * (anchor == Anchor.ZERO)
+        return Plan("a fresh start", parts, start, self._matrices(parts))
+
+    def _shortcut(self, body: Plan, inputs: Inputs) -> list[Plan]:
+        """Let the first of the closing dense layers compute the scores, and the others only pass them on.
+
+        Identity matrices cost a few bits, and a short network needs far fewer bits than a long one.
+        """
+        ending = self._structure.ending
+        classes = len(self._held[ending[-1].weight]) if ending else 0
+        if len(ending) < 2 or any(len(self._held[layer.weight]) < classes for layer in ending):
+            return []
+        first, rows, parts = ending[0], _rows_that_matter(classes), self._unanchored(body).parts
+        for layer in ending:
+            parts[layer.weight] = Part(Anchor.IDENTITY)
+            parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
+        parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
+        start, gains = body.start | {name: self._usual[name] for name in _names(first)}, {ending[-1].weight}
+        if first.bias and self._lift_helps(parts, first.bias, inputs):
+            parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=LIFT)
+            start[first.bias], gains = start[first.bias] + 2 ** (LIFT / 4), set()
+        elif first.bias:
+            parts[first.bias] = self._moving(first.bias, Anchor.ZERO, rows)
+        return [Plan("a shortcut through the last layers", parts, start, frozenset(gains))]
+
+    def _unanchored(self, plan: Plan) -> Plan:
+        """Matrices described from zero: that takes a shorter header, and lets whole units fade out."""
+        moving = [name for name in self._matrices(plan.parts) if plan.parts[name].spread]
+        return Plan("no anchors", plan.parts | {name: self._moving(name, Anchor.ZERO) for name in moving}, plan.start)
+
+    def _is_one_new_layer(self, plan: Plan) -> bool:
+        """Then a random anchor is only noise, and it would keep the features from being centred."""
+        last = {name for layer in self._structure.ending[-1:] for name in _names(layer)}
+        return plan.parts.keys() == last and all(
+            not self._reference[name].any() or self._reference[name].equal(self._usual[name]) for name in last
+        )
+
+    def _matrices(self, parts: dict[str, Part]) -> frozenset[str]:
+        return frozenset(name for name, part in parts.items() if self._held[name].ndim > 1 and part.spread)
+
+    def _lift_helps(self, parts: dict[str, Part], bias: str, inputs: Inputs) -> bool:
+        """True for activations that are steeper far to the right, like ReLU; false for those like tanh."""
+        state = self._usual | {
+            name: torch.from_numpy(anchor_matrix(parts[name], name, self._reference)).float().view_as(self._held[name])
+            for layer in self._structure.ending
+            for name in _names(layer)
+        }
+        state = {name: state[name] if name in parts else tensor for name, tensor in self._reference.items()}
+
+        def slope(level: float) -> float:
+            low, high = (torch.full_like(state[bias], level) for _ in range(2))
+            low[0], high[0] = level - 0.5, level + 0.5
+            with torch.no_grad():
+                below, above = (self._architecture.with_weights(state | {bias: b}).scores(inputs) for b in (low, high))
+            return float((above - below).abs().sum())
+
+        return slope(2 ** (LIFT / 4)) > 1.01 * slope(0)
+
+    def _trainable(self) -> list[str]:
+        parameters = [name for name in describable(self._reference) if isinstance(self._held[name], nn.Parameter)]
+        return [name for name in parameters if self._held[name].requires_grad or name in self._changed]
+
+    def _reference_anchor(self, name: str) -> Anchor:
+        return Anchor.REFERENCE if self._reference[name].any() else Anchor.ZERO
+
+    def _moving(self, name: str, anchor: Anchor, rows: int | None = None) -> Part:
+        height, _ = as_matrix(tuple(self._held[name].shape))
+        return Part(anchor, spread=Spread(rows or height, self._structure.grids.get(name, (1, 1))))
+
+
+def _rows_that_matter(classes: int) -> int:
+    """Between two classes only the difference of the scores decides."""
+    return 1 if classes == 2 else classes
+
+
+def _names(layer: Dense) -> list[str]:
+    return [layer.weight, layer.bias] if layer.bias else [layer.weight]
+
+
+def _listed(tensor: Tensor) -> Part:
+    """A fitted buffer, such as a scaler's, has no gradient to follow, so write each entry to half an octave."""
+    sizes = tensor.flatten().abs().double()
+    if not sizes.any():
+        return Part(Anchor.ZERO)
+    halves = (2 * sizes.log2()).clamp(-MOST_EXPONENT / 2 + 1, MOST_EXPONENT / 2).round()
+    floor = int(halves[sizes > 0].min()) - 1
+    entries = (halves - floor) * tensor.flatten().sign()
+    return Part(Anchor.LISTED, 2 * floor, None, tuple(entries.long().tolist()))
+
+
+def fold_statistics(module: nn.Module, trained: State, reference: State) -> State:
+    """The same function with the reference's BatchNorm statistics, which then need no description."""
+    state = dict(trained)
+    for name in trained:
+        layer, attribute = owner(module, name)
+        prefix = name.removesuffix(attribute)
+        mean, variance, gain, bias = (prefix + key for key in ("running_mean", "running_var", "weight", "bias"))
+        if name == variance and isinstance(layer, nn.modules.batchnorm._NormBase) and {gain, bias} <= state.keys():
+            slope = trained[gain] / (trained[variance] + layer.eps).sqrt()
+            state[gain] = trained[gain] * ((reference[variance] + layer.eps) / (trained[variance] + layer.eps)).sqrt()
+            state[bias] = trained[bias] + slope * (reference[mean] - trained[mean])
+            state[mean], state[variance] = reference[mean], reference[variance]
+    return state

@@ -1,0 +1,1 @@
+"""The search for the noise under which the estimator proves the least bound."""

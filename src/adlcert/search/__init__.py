@@ -1,1 +1,0 @@
-"""Finds a short message. Untrusted: a fault here can loosen a bound, never make it wrong."""
