@@ -18,8 +18,9 @@ import adlcert
 from adlcert.api.preparation import prepare
 from adlcert.api.request import Request
 from adlcert.certificate.sample import BATCH
-from adlcert.methods.decoded.finder import budget_for, contests
-from adlcert.methods.decoded.fit import Fit, Pace
+from adlcert.methods.decoded.fit import Fit, StepSettings
+from adlcert.methods.decoded.hyperparameters import attempts_for
+from adlcert.methods.decoded.plans import plan_groups
 from adlcert.methods.decoded.trellis import Trellis
 from benchmarks import nets
 from benchmarks.datasets import load
@@ -39,20 +40,20 @@ def quickest(jobs: list[Callable[[], object]], repeats: int = 5) -> list[float]:
 
 
 def steps(make: Callable[[], nn.Module], x: Tensor, y: Tensor) -> None:
-    model, task = make(), prepare(Request(make, (x, y), reference="builtin", device="cpu")).task
-    optimiser, batch = torch.optim.Adam(model.parameters()), budget_for(task, "normal", len(x)).batch
+    model, problem = make(), prepare(Request(make, (x, y), reference="builtin", device="cpu")).task
+    optimiser, hyper = torch.optim.Adam(model.parameters()), attempts_for(problem, "normal", len(x))[0]
 
     def plain() -> None:
-        for rows in torch.randint(len(x), (STEPS, batch)):
+        for rows in torch.randint(len(x), (STEPS, hyper.batch)):
             optimiser.zero_grad()
             nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
             optimiser.step()
 
-    for plan in contests(task, None, "all", "normal")[0]:
-        fit = Fit(task, plan, batch, memory=100)
-        adam, ours = quickest([plain, torch.no_grad()(lambda fit=fit: fit.run(STEPS, Pace(1, 0.01, 0.01)))])
+    for plan in plan_groups(problem, None, "all", "normal")[0]:
+        fit = Fit(problem, plan, hyper, memory=100)
+        adam, ours = quickest([plain, torch.no_grad()(lambda fit=fit: fit.run(STEPS, StepSettings(1, 0.01, 0.01)))])
         taken = f"{1e3 * ours / STEPS:.2f} ms, {ours / adam:.2f} of Adam's"
-        print(f"{make.__name__}, {plan.name}: a step of {batch} examples takes {taken}")
+        print(f"{make.__name__}, {plan.name}: a step of {hyper.batch} examples takes {taken}")
 
 
 def choosing_and_verifying(x: Tensor, y: Tensor) -> None:

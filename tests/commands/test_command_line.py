@@ -99,7 +99,7 @@ def test_the_output_says_what_a_newcomer_needs(run):
     ],
 )
 def test_a_bad_destination_is_found_before_the_search(run, monkeypatch, out, cause):
-    monkeypatch.delattr("adlcert.methods.decoded.finder.Search.best_message")
+    monkeypatch.delattr("adlcert.methods.decoded.search.plan_groups")
     Path("link").symlink_to("weights.safetensors")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, printed, error = run(f"{CERTIFY} --out {out}")

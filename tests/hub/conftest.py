@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 from huggingface_hub import constants
 
-from adlcert.methods.decoded import effort
+from adlcert.methods.decoded import hyperparameters
 from tests.hub.common import publish
 
 
@@ -28,8 +28,8 @@ def offline(monkeypatch, tmp_path):
 
 @pytest.fixture
 def short_searches(monkeypatch):
-    monkeypatch.setattr(effort, "STEPS", dict.fromkeys(effort.STEPS, 2000))
-    monkeypatch.setattr(effort, "BOLDNESS", (1,))
+    monkeypatch.setattr(hyperparameters, "STEPS", dict.fromkeys(hyperparameters.STEPS, 2000))
+    monkeypatch.setattr(hyperparameters, "RATE_SCALES", (1,))
 
 
 @pytest.fixture

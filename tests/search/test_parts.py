@@ -21,23 +21,23 @@ from adlcert.certificate.state import tensors
 from adlcert.methods.adam import Adam
 from adlcert.methods.decoded import frozen
 from adlcert.methods.decoded.coding import Coding
-from adlcert.methods.decoded.drawing import Drawer
-from adlcert.methods.decoded.finder import contests
-from adlcert.methods.decoded.fit import Fit, Pace
-from adlcert.methods.decoded.plans import fold_statistics
+from adlcert.methods.decoded.fit import Fit, StepSettings
+from adlcert.methods.decoded.hyperparameters import Hyperparameters
+from adlcert.methods.decoded.importance import ImportanceSampler
+from adlcert.methods.decoded.plans import fold_statistics, plan_groups
 from adlcert.methods.decoded.prior import QUARTER_OCTAVE, Prior, rounded_parts
 from adlcert.methods.decoded.shaping import Shaping
-from adlcert.methods.decoded.task import Task
 from adlcert.methods.decoded.trellis import Trellis
 from adlcert.methods.journal import Journal
+from adlcert.methods.problem import Problem
 from tests.common import blobs, digits, quickly, trained
 
 CPU = torch.device("cpu")
 
 
-def task_for(module, inputs, labels):
+def problem_for(module, inputs, labels):
     sample = Sample(inputs.__getitem__, labels, tuple(map(str, labels.unique().tolist())))
-    return Task(architecture=Network(module), reference=builtin_reference(module), sample=sample)
+    return Problem(architecture=Network(module), reference=builtin_reference(module), sample=sample)
 
 
 def convolutional():
@@ -74,16 +74,18 @@ def test_the_trellis_ranks_endings_as_brute_force_does():
 
 def test_the_path_ends_in_whichever_likely_way_makes_fewest_mistakes():
     inputs, labels = (tensor[:400] for tensor in digits())
-    task = task_for(nn.Sequential(nn.Flatten(), nn.Linear(64, 10)), inputs, labels)
-    plan = contests(task, None, "all", "quick")[0][-1]
-    shaped = Journal(task.processes).finish("", lambda: Shaping(task, plan, 400, 64), lambda _: None)
+    problem = problem_for(nn.Sequential(nn.Flatten(), nn.Linear(64, 10)), inputs, labels)
+    plan = plan_groups(problem, None, "all", "quick")[0][-1]
+    shaped = Journal(problem.processes).finish(
+        "", lambda: Shaping(problem, plan, Hyperparameters(batch=64), 400), lambda _: None
+    )
     plan = replace(plan, parts=rounded_parts(plan, shaped["header"]), posterior=shaped["posterior"], settled=True)
-    coding = Coding(task, plan, 400, 256, shaped["price"])
-    path = Journal(task.processes).finish("", lambda: coding, lambda _: None)["path"]
+    coding = Coding(problem, plan, Hyperparameters(batch=256, coding_steps=400), shaped["price"])
+    path = Journal(problem.processes).finish("", lambda: coding, lambda _: None)["path"]
 
     def mistakes(ending):
-        state = decode(write(Description(plan.parts, (*path[:-4], *ending)), task.reference), task.reference)
-        return count_mistakes(task.build(state)[1], task.sample.batches(), AUTHORS_TOLERANCE).failures
+        state = decode(write(Description(plan.parts, (*path[:-4], *ending)), problem.reference), problem.reference)
+        return count_mistakes(problem.build(state)[1], problem.sample.batches(), AUTHORS_TOLERANCE).failures
 
     trellis = Trellis(coding.fit.prior.size, len(path), CPU)
     rivals = [mistakes(ending) for ending in trellis.likeliest(path[:-4], 4, *coding.fit.posterior, 60)]
@@ -94,9 +96,9 @@ def test_the_path_ends_in_whichever_likely_way_makes_fewest_mistakes():
 def test_weighted_draws_count_every_example_alike(examples, steps, batch):
     generator = torch.Generator().manual_seed(0)
     hardness = torch.rand(examples, generator=generator) ** 6
-    drawer, totals, heaviest, rounds = Drawer(examples, hardness, generator), torch.zeros(examples), 0, 300
+    sampler, totals, heaviest, rounds = ImportanceSampler(examples, hardness, generator), torch.zeros(examples), 0, 300
     for _ in range(rounds):
-        rows, weights = drawer.draw(steps, batch)
+        rows, weights = sampler.draw(steps, batch)
         totals += rows.flatten().bincount(weights.flatten(), examples)
         heaviest = max(heaviest, float(weights.max()))
     # Independent draws would stray by the square root of their number; these stay within two.
@@ -117,14 +119,17 @@ def test_adam_steps_as_pytorchs_does(dtype):
 
 
 def test_fixed_values_and_rounded_scales_stay_put():
-    task = task_for(nn.Linear(6, 3), *blobs())
-    fit, fixed = Fit(task, contests(task, None, "all", "quick")[0][-1], batch=8, memory=1), torch.tensor([0, 5])
+    problem = problem_for(nn.Linear(6, 3), *blobs())
+    fit, fixed = (
+        Fit(problem, plan_groups(problem, None, "all", "quick")[0][-1], Hyperparameters(batch=8), memory=1),
+        torch.tensor([0, 5]),
+    )
     with torch.no_grad():
-        fit.run(16, Pace(1, 0.1, 0.1))
+        fit.run(16, StepSettings(1, 0.1, 0.1))
         fit.fix(fixed, torch.tensor([0.5, -2]))
         fit.prior.learned[0] = False
         mean, header = fit.mean.clone(), fit.prior.header.clone()
-        fit.run(16, Pace(1, 0.1, 0.1))
+        fit.run(16, StepSettings(1, 0.1, 0.1))
     assert (fit.mean == mean).nonzero().flatten().equal(fixed)
     assert (fit.prior.header == header).all(1).tolist() == [True, False]
 
@@ -144,24 +149,24 @@ def test_the_trellis_comes_near_the_rate_distortion_limit():
 @pytest.mark.parametrize("which", [0, -1])
 def test_the_search_builds_the_decoders_weights_and_their_gradients(which):
     torch.manual_seed(0)
-    task = task_for(convolutional(), *digits())
-    plan = contests(task, None, "all", "quick")[0][which]
+    problem = problem_for(convolutional(), *digits())
+    plan = plan_groups(problem, None, "all", "quick")[0][which]
     assert [plan.parts[name].spread.grid for name in ("0.weight", "2.weight")] == [(2, 3), (11, 10)]
-    module, _ = task.build(task.reference)
-    prior, path = Prior(module, plan, task.reference, CPU), (1, 2, 3)
+    module, _ = problem.build(problem.reference)
+    prior, path = Prior(module, plan, problem.reference, CPU), (1, 2, 3)
     prior.header += torch.randint(-1, 2, prior.header.shape) * prior.learned
     values = torch.from_numpy(codeword(path, prior.size)).float()
-    directions = [torch.randn_like(slot.tensor) for slot in prior.moving]
+    directions = [torch.randn_like(coded.tensor) for coded in prior.moving]
 
     def objective(values):
         prior.refresh()
         prior.install(values)
         return sum(
-            float((slot.tensor.detach() * along).sum()) for slot, along in zip(prior.moving, directions, strict=True)
+            float((coded.tensor.detach() * along).sum()) for coded, along in zip(prior.moving, directions, strict=True)
         )
 
     here = objective(values)
-    decoded = decode(write(Description(rounded_parts(plan, prior.header), path), task.reference), task.reference)
+    decoded = decode(write(Description(rounded_parts(plan, prior.header), path), problem.reference), problem.reference)
     assert all(torch.allclose(tensor, decoded[name], atol=1e-4) for name, tensor in tensors(module).items())
 
     prior.pull_back(directions, out=(gradient := torch.empty(prior.size)))
@@ -202,26 +207,28 @@ def test_features_are_cached_only_where_the_head_sees_all_that_matters():
             return self.head(self.body(x)) + self.weight * x[:, :3]
 
     def cut(module):
-        task = task_for(module, *blobs())
-        return frozen.cut(task, contests(task, None, "head", "quick")[0])
+        problem = problem_for(module, *blobs())
+        return frozen.cut(problem, plan_groups(problem, None, "head", "quick")[0])
 
     assert cut(Skipping(0)).path == "head"
     assert cut(Skipping(1)) is None
 
 
 def test_a_finished_fit_is_freed_at_once():
-    task = task_for(nn.Linear(6, 3), *blobs())
-    fit = Fit(task, contests(task, None, "all", "quick")[0][0], batch=8, memory=1)
+    problem = problem_for(nn.Linear(6, 3), *blobs())
+    fit = Fit(problem, plan_groups(problem, None, "all", "quick")[0][0], Hyperparameters(batch=8), memory=1)
     with torch.no_grad():
-        fit.run(8, Pace(1, 0.01, 0.01))
+        fit.run(8, StepSettings(1, 0.01, 0.01))
     alive = weakref.ref(fit)
     del fit
     assert alive() is None
 
 
 def test_a_long_fit_cannot_tilt_a_narrow_layer_off():
-    task = task_for(convolutional(), *digits())
-    prior = Prior(task.build(task.reference)[0], contests(task, None, "all", "quick")[0][0], task.reference, CPU)
+    problem = problem_for(convolutional(), *digits())
+    prior = Prior(
+        problem.build(problem.reference)[0], plan_groups(problem, None, "all", "quick")[0][0], problem.reference, CPU
+    )
     prior.header[:, 1] = 30
     prior.refresh()
     assert prior.header[:, 1].max() == 2

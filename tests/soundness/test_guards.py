@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.data import Dataset
 
 import adlcert
-from adlcert.methods.decoded.finder import Search
+from adlcert.methods.decoded import search
 from tests.common import blobs, digits, mlp, quickly, trained, trained_mlp
 
 X, Y = blobs()
@@ -66,9 +66,9 @@ def test_data_that_starts_to_change_during_the_search_is_refused(monkeypatch):
 
     def search_while_the_data_changes(*_):
         data.chance = 0.01
-        return "0"
+        return []
 
-    monkeypatch.setattr(Search, "best_message", search_while_the_data_changes)
+    monkeypatch.setattr(search, "plan_groups", search_while_the_data_changes)
     np.random.seed(0)
     with pytest.raises(adlcert.InputError, match="differs between two passes"):
         quickly(mlp, data)

@@ -23,9 +23,11 @@ from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import ESTIMATOR
+from adlcert.certificate.sample import Progress
 from adlcert.certificate.tails import binomial_bound
-from adlcert.methods.decoded.finder import Search, contests
+from adlcert.methods.decoded.search import find_message
 from adlcert.methods.estimator.search import find_estimator
+from adlcert.methods.journal import Journal
 from adlcert.report.claims import HoldOut
 from adlcert.report.progress import progress_bar
 
@@ -44,7 +46,7 @@ def certify(request: Request) -> Certificate:
         if estimating:
             message, sampling = find_estimator(task, subject.weights or {}, request.effort, progress)
         else:
-            message, sampling = _best_message(prepared, Search(request.effort, journal, progress)), None
+            message, sampling = _best_message(prepared, journal, progress), None
         evidence = evidence_for(subject, prepared.unlabeled, str(task.device), task.processes, progress, estimating)
         assumed = assumptions(prepared.terms, task.sample, unlabeled=prepared.unlabeled is not None)
         claim = issue(message, evidence, float(request.delta), prepared.terms, assumed, sampling)
@@ -57,13 +59,13 @@ def certify(request: Request) -> Certificate:
     )
 
 
-def _best_message(prepared: Prepared, search: Search) -> Bits:
+def _best_message(prepared: Prepared, journal: Journal, progress: Progress) -> Bits:
     task = prepared.task
     if prepared.unlabeled is not None and prepared.original is not None:
         with full_precision():
             answers = [prepared.original.scores(inputs).argmax(1).cpu() for inputs, _ in task.sample.batches()]
         task = replace(task, imitated=torch.cat(answers))
-    return search.best_message(task, contests(task, prepared.subject.weights, prepared.moving, search.effort))
+    return find_message(task, prepared.subject.weights, prepared.moving, prepared.request.effort, journal, progress)
 
 
 def _hold_outs(prepared: Prepared, message: Bits) -> Iterator[HoldOut]:

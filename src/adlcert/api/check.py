@@ -5,8 +5,7 @@ from adlcert.api.estimator import estimator_seconds, obstacles_of
 from adlcert.api.preparation import prepare
 from adlcert.api.request import Request, taking
 from adlcert.api.results import setting
-from adlcert.methods.decoded.finder import contests
-from adlcert.methods.decoded.timing import expected_seconds
+from adlcert.methods.decoded.forecast import forecast
 from adlcert.methods.estimator.search import moved
 from adlcert.report.checkup import Checkup
 
@@ -20,9 +19,7 @@ def check(request: Request) -> Checkup:
         described = set(moved(subject.weights or task.reference, task.reference))
         seconds = None if obstacles else estimator_seconds(prepared)
     else:
-        plans = contests(task, subject.weights, prepared.moving, request.effort)
-        described = {name for contest in plans for plan in contest for name in plan.parts}
-        seconds = None if obstacles else expected_seconds(task, plans, request.effort)
+        described, seconds = forecast(task, subject.weights, prepared.moving, request.effort, timed=not obstacles)
     inputs = next(task.sample.batches(1))[0]
     named = inputs if isinstance(inputs, dict) else {"input": inputs}
     return Checkup(

@@ -10,8 +10,7 @@ from adlcert.certificate.guards.model import impure, unowned_state
 from adlcert.certificate.network import Batch
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.decoded.decoder import decode
-from adlcert.certificate.sample import Sample
-from adlcert.methods.decoded.task import Progress
+from adlcert.certificate.sample import Progress, Sample
 
 
 def evidence_for(

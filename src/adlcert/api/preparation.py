@@ -19,8 +19,8 @@ from adlcert.certificate.processes import joined
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
 from adlcert.inputs.task import DataOptions, read_more
-from adlcert.methods.decoded.finder import Moving
-from adlcert.methods.decoded.task import Task
+from adlcert.methods.decoded.plans import Moving
+from adlcert.methods.problem import Problem
 from adlcert.methods.structure import flops_per_example
 from adlcert.report.claims import Measured
 
@@ -31,7 +31,7 @@ MOST_FLOPS_FOR_DISPLAY = 1e12  # past this, the original's training error is mea
 class Prepared:
     request: Request
     subject: Subject
-    task: Task
+    task: Problem
     terms: Terms
     original: Network | None
     original_error: Measured | None
@@ -102,7 +102,7 @@ def prepare(request: Request) -> Prepared:
         pretrained=bool(request.pretrained) and reference.kind == "given",
         repeats=bool(request.repeats),
     )
-    task = Task(
+    task = Problem(
         architecture=architecture,
         reference=reference.state,
         sample=sample,

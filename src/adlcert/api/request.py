@@ -11,8 +11,8 @@ from adlcert.api.outputs import Location
 from adlcert.certificate.file import MOST_BITS
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
-from adlcert.methods.decoded.effort import Effort
-from adlcert.methods.decoded.finder import Moving
+from adlcert.methods.decoded.plans import Moving
+from adlcert.methods.problem import Effort
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -14,6 +14,7 @@ from adlcert.certificate.fingerprints import example_digests
 from adlcert.certificate.network import Batch, Inputs
 
 BATCH = 256  # on a CPU, batches in the thousands are slower
+Progress = Callable[[str, float, float | None], None]  # what is being done, the fraction of it done, the estimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,10 +46,10 @@ class Journal:
             phase = begin()
             if entry := self._entries.get(key):
                 phase.progress = entry["progress"]
-                phase.fit.recall(entry["memory"])
+                phase.fit.load_state_dict(entry["memory"])
             while not phase.progress["done"]:
                 phase.advance()
-                self._entries[key] = {"progress": phase.progress, "memory": phase.fit.memory()}
+                self._entries[key] = {"progress": phase.progress, "memory": phase.fit.state_dict()}
                 self._save_if_due()
                 advanced(phase)
             return phase.result()

@@ -26,25 +26,29 @@ class Dense:
 @dataclass(frozen=True)
 class Structure:
     grids: dict[str, tuple[int, int]]  # for tensors whose columns are laid out as pictures
-    ending: list[Dense]  # the dense layers that end the network, each reading the one before
+    closing_layers: list[Dense]  # the dense layers that end the network, each reading the one before
 
 
-def inspect(network: Network, inputs: Inputs) -> Structure:
-    held = tensors(network.module)
-    with torch.no_grad(), _Watcher({id(tensor): name for name, tensor in held.items()}) as watcher:
+def structure_of(network: Network, inputs: Inputs) -> Structure:
+    weights = tensors(network.module)
+    with torch.no_grad(), _Watcher({id(tensor): name for name, tensor in weights.items()}) as watcher:
         network.scores(inputs)
-    grids = {name: kernel_grid(tuple(held[name].shape)) for name in watcher.kernels} | watcher.pictures
-    ending: list[Dense] = []
+    grids = {name: kernel_grid(tuple(weights[name].shape)) for name in watcher.kernels} | watcher.pictures
+    closing: list[Dense] = []
     for layer in reversed(watcher.layers):
-        if layer is None or layer in ending or (ending and held[ending[0].weight].shape[1] != len(held[layer.weight])):
+        if (
+            layer is None
+            or layer in closing
+            or (closing and weights[closing[0].weight].shape[1] != len(weights[layer.weight]))
+        ):
             break
-        ending.insert(0, layer)
+        closing.insert(0, layer)
     usable = {
         name: grid
         for name, grid in grids.items()
-        if max(grid) <= LONGEST_SIDE and held[name].numel() * sum(grid) <= _MOST_PICTURE_FLOPS
+        if max(grid) <= LONGEST_SIDE and weights[name].numel() * sum(grid) <= _MOST_PICTURE_FLOPS
     }
-    return Structure(usable, ending)
+    return Structure(usable, closing)
 
 
 def flops_per_example(network: Network, sample: Sample) -> float:

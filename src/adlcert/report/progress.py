@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from adlcert.methods.decoded import task
+from adlcert.certificate import sample
 
 
 @contextmanager
-def progress_bar(shown: bool) -> Iterator[task.Progress]:
+def progress_bar(shown: bool) -> Iterator[sample.Progress]:
     """In a log, where a bar cannot be redrawn, a long job gets a line every half minute instead."""
     console = Console(stderr=True, quiet=not shown)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[note]}")

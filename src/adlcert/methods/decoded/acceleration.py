@@ -24,7 +24,7 @@ def streamline(network: Network, inputs: Inputs) -> None:
     network.keep_channels_last(inputs)
 
 
-class Replayer:
+class CudaGraphs:
     """Runs functions of fixed tensors. On CUDA, small networks wait on kernel launches, so each becomes a graph.
 
     It keeps no function, so that a fit which owns it is in no cycle and is freed as soon as it ends.

@@ -16,51 +16,51 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, read, write
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.decoded.task import Task
 from adlcert.methods.estimate import estimated_bound
+from adlcert.methods.problem import Problem
 
 LEAST_SHARE = 0.3  # of the features' energy; a smaller mean costs less than the list does
 GAINS = range(-32, -1)  # in quarter octaves, relative to the largest shift
 OFFSETS = 257
 
 
-def centred(task: Task, plans: list[Plan]) -> tuple[Task, Callable[[Bits], Bits]]:
-    """The task to search on, and what turns a message for it into one for `task`."""
+def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, Callable[[Bits], Bits]]:
+    """The problem to search on, and what turns a message for it into one for `problem`."""
     names = sorted({name for plan in plans for name in plan.parts})
-    layer = task.ending(task.architecture.module) if task.ending else None
+    layer = problem.unfrozen(problem.architecture.module) if problem.unfrozen else None
     layer = layer[0] if type(layer) is nn.Sequential else layer
     is_new = len(names) == 2 and all(part.anchor == Anchor.ZERO for plan in plans for part in plan.parts.values())
     if type(layer) is not nn.Linear or not is_new or layer.bias is None:
-        return task, lambda message: message
-    features = task.sample.take(torch.arange(len(task.sample)))
+        return problem, lambda message: message
+    features = problem.sample.take(torch.arange(len(problem.sample)))
     if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
-        return task, lambda message: message
+        return problem, lambda message: message
     mean = features.mean(0)
     mean *= len(features) * mean.square().sum() > LEAST_SHARE * energy
     features -= mean
     # A fit starts from weights of the usual size, which suit features of size 1, and changes their scale only slowly.
     boost = round(-4 * math.log2(float(features.norm()) / features.numel() ** 0.5 or 1))
-    sample = replace(task.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (boost / 4)))
+    sample = replace(problem.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (boost / 4)))
 
     def restored(message: Bits) -> Bits:
-        return _with_list(_boosted(message, task, names[1], boost), task, names, features, mean)
+        return _with_list(_boosted(message, problem, names[1], boost), problem, names, features, mean)
 
-    return replace(task, sample=sample), restored
+    return replace(problem, sample=sample), restored
 
 
-def _boosted(message: Bits, task: Task, weight: str, boost: int) -> Bits:
-    description = read(message, task.reference)
+def _boosted(message: Bits, problem: Problem, weight: str, boost: int) -> Bits:
+    description = read(message, problem.reference)
     if (part := description.parts.get(weight)) is None or part.spread is None:
         return message
     scale = min(USUAL_SCALE + MOST_EXPONENT, max(USUAL_SCALE - MOST_EXPONENT, part.spread.scale + boost))
     parts = description.parts | {weight: replace(part, spread=replace(part.spread, scale=scale))}
-    return write(replace(description, parts=parts), task.reference)
+    return write(replace(description, parts=parts), problem.reference)
 
 
-def _with_list(message: Bits, task: Task, names: list[str], features: Tensor, mean: Tensor) -> Bits:
+def _with_list(message: Bits, problem: Problem, names: list[str], features: Tensor, mean: Tensor) -> Bits:
     """The message with whichever list gives the least bound. `features` are the centred ones."""
     bias, weight = names
-    description, state = read(message, task.reference), decode(message, task.reference)
+    description, state = read(message, problem.reference), decode(message, problem.reference)
     shift = state[weight] @ mean
     scores = features @ state[weight].T + state[bias] + shift
     spread = description.parts.get(bias, Part(Anchor.ZERO)).spread
@@ -68,13 +68,13 @@ def _with_list(message: Bits, task: Task, names: list[str], features: Tensor, me
     def estimate(candidate: Bits, listed: Tensor) -> float:
         moved = scores + listed
         answers = moved.argmax(1) if len(shift) > 1 else moved[:, 0] > 0
-        error = float((answers != task.sample.labels).float().mean())
-        return estimated_bound(error, len(candidate) + task.extra_bits, len(scores))
+        error = float((answers != problem.sample.labels).float().mean())
+        return estimated_bound(error, len(candidate) + problem.extra_bits, len(scores))
 
     candidates = {message: torch.zeros_like(shift)}
     for part, listed in _lists(-shift):
         parts = description.parts | {bias: replace(part, spread=spread)}
-        candidates[write(replace(description, parts=parts), task.reference)] = listed
+        candidates[write(replace(description, parts=parts), problem.reference)] = listed
     return min(candidates, key=lambda candidate: estimate(candidate, candidates[candidate]))
 
 

@@ -7,13 +7,14 @@ import torch
 
 from adlcert.certificate.claim import AUTHORS_TOLERANCE
 from adlcert.certificate.proofs.decoded.message import MOST_STAGES, STAGE_BITS, Description, write
-from adlcert.methods.decoded.fit import DEVIATIONS_EVERY, Pace
+from adlcert.methods.decoded.fit import DEVIATIONS_EVERY, StepSettings
+from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.decoded.task import Task
 from adlcert.methods.decoded.trellis import MEMORY, Trellis
+from adlcert.methods.problem import Problem
 
-# These three are pairs for `Task.trusting`.
+# These three are pairs for `Hyperparameters.interpolate`.
 SURPLUS = (1, 1.3)  # the path's bits over the Gaussian's, for the trellis's waste and for cancelling noise
 YIELD = (1, 0.86)  # the share of its bits that a path delivers
 NOISE = (0.9, 0.6)  # of the Gaussian's own: later stages cancel the rest
@@ -24,16 +25,15 @@ MOST_ENDINGS = 1024
 
 
 class Coding(Phase):
-    def __init__(self, task: Task, plan: Plan, steps: int, batch: int, price: float) -> None:
-        super().__init__(task, plan, steps, batch)
-        wanted = round(task.trusting(*SURPLUS) * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
+    def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, price: float) -> None:
+        super().__init__(problem, plan, hyper, hyper.coding_steps)
+        wanted = round(hyper.interpolate(*SURPLUS) * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
         # Beyond a few bits for each example no bound is left to gain.
-        stages = max(1, min(wanted, MOST_STAGES, len(task.sample)))
-        self._trellis = Trellis(self.fit.prior.size, stages, task.device)
-        self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, steps // 16))), 2)
+        stages = max(1, min(wanted, MOST_STAGES, len(problem.sample)))
+        self._trellis = Trellis(self.fit.prior.size, stages, problem.device)
+        self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, self.steps // 16))), 2)
         self._ending = min(MEMORY, math.ceil(stages / 4))
-        self._bits = len(write(Description(plan.parts, (0,) * stages), task.reference))
-        self._batch = batch
+        self._bits = len(write(Description(plan.parts, (0,) * stages), problem.reference))
         self.progress |= {"path": [], "price": 0.7 * price}
 
     def advance(self) -> None:
@@ -56,7 +56,7 @@ class Coding(Phase):
     def _refit(self, fixed: int) -> None:
         stages, progress = self._trellis.stages, self.progress
         # Steer the information that is still wanted towards the bits that are left.
-        excess = self.fit.bits() / (self.fit.task.trusting(*YIELD) * STAGE_BITS * (stages - fixed)) - 1
+        excess = self.fit.bits() / (self.hyper.interpolate(*YIELD) * STAGE_BITS * (stages - fixed)) - 1
         progress["price"] = min(200, max(0.05, progress["price"] * math.exp(0.25 * _within(excess, 1))))
         price = progress["price"] * math.exp(2 * _within(excess, 0.5))
         due = self.steps * min(1, (fixed + self._stride) / stages)
@@ -64,15 +64,15 @@ class Coding(Phase):
         # The jitter of the means costs bits too, so go as slowly as the steps allow.
         rate = 0.003 + 0.26 / math.sqrt(self.steps)
         sharpness = SHARPNESS[0] * (SHARPNESS[1] / SHARPNESS[0]) ** (fixed / stages)
-        self.fit.run(steps, Pace(price, rate, noise=self.fit.task.trusting(*NOISE), sharpness=sharpness))
+        self.fit.run(steps, StepSettings(price, rate, noise=self.hyper.interpolate(*NOISE), sharpness=sharpness))
         progress["step"] += steps
 
     def _best_ending(self, path: list[int]) -> list[int]:
         """Nothing can make up for the last stages, so try the likeliest on the examples that they could tip."""
-        fit, task = self.fit, self.fit.task
-        examples = len(task.sample) // task.processes.count
+        fit, problem = self.fit, self.problem
+        examples = len(problem.sample) // problem.processes.count
         doubtful = min(examples, max(500, examples // 16))
-        affordable = (self.steps * self._batch // 4 - examples) // doubtful  # about 3% of the search
+        affordable = (self.steps * self.hyper.batch // 4 - examples) // doubtful  # about 3% of the search
         endings = self._trellis.likeliest(
             path, MEMORY, fit.mean, fit.log_deviation, max(1, min(MOST_ENDINGS, affordable))
         )
@@ -84,7 +84,7 @@ class Coding(Phase):
             members, values = self._trellis.values(path + ending, len(path))
             wrong = fit.margins(fit.mean.index_put((members,), values), rows) <= AUTHORS_TOLERANCE
             mistakes[number] = wrong.sum(0).float() @ fit.shares.cpu()
-        return endings[int(task.processes.average(mistakes).argmin())]
+        return endings[int(problem.processes.average(mistakes).argmin())]
 
 
 def _within(value: float, limit: float) -> float:

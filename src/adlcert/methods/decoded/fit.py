@@ -13,19 +13,20 @@ from adlcert.certificate.mistakes import margins
 from adlcert.certificate.network import on_device
 from adlcert.certificate.sample import BATCH
 from adlcert.methods.adam import Adam
-from adlcert.methods.decoded.acceleration import Replayer, streamline
-from adlcert.methods.decoded.drawing import Drawer
+from adlcert.methods.decoded.acceleration import CudaGraphs, streamline
+from adlcert.methods.decoded.hyperparameters import Hyperparameters
+from adlcert.methods.decoded.importance import ImportanceSampler
 from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.decoded.prior import Prior
-from adlcert.methods.decoded.task import Task
 from adlcert.methods.estimate import IMITATION
+from adlcert.methods.problem import Problem
 
 DEVIATIONS_EVERY, HEADER_EVERY = 4, 8  # steps
 NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
 
 
 @dataclass(frozen=True)
-class Pace:
+class StepSettings:
     price: float  # of a nat, in summed loss
     rate: float
     header_rate: float = 0
@@ -34,24 +35,24 @@ class Pace:
 
 
 class Fit:
-    def __init__(self, task: Task, plan: Plan, batch: int, memory: float) -> None:
+    def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, memory: float) -> None:
         """`memory` is the number of steps over which `recent` averages."""
-        self.task, self._batch, self._memory = task, batch, memory
-        device, reference = task.device, task.reference
-        self._mine = task.processes.positions(len(task.sample))
-        self._inputs = on_device(task.sample.take(torch.zeros(batch, dtype=torch.int64)), device)
-        module, self._network = task.build(reference)
+        self.problem, self._batch, self._power, self._memory = problem, hyper.batch, hyper.loss_power, memory
+        device, reference, batch = problem.device, problem.reference, hyper.batch
+        self._mine = problem.processes.positions(len(problem.sample))
+        self._inputs = on_device(problem.sample.take(torch.zeros(batch, dtype=torch.int64)), device)
+        module, self._network = problem.build(reference)
         streamline(self._network, self._inputs)
         self.prior = Prior(module, plan, reference, device)
 
         self.posterior = torch.zeros(2, self.prior.size, device=device)
         self.mean, self.log_deviation = self.posterior
         if plan.posterior:
-            self.posterior.copy_(torch.cat([plan.posterior[slot.name] for slot in self.prior.spread], 1))
+            self.posterior.copy_(torch.cat([plan.posterior[coded.name] for coded in self.prior.spread], 1))
         else:
             self.mean.copy_(self.prior.start_from(plan.start))
         self.free = torch.ones_like(self.mean)
-        self._gap = DEVIATIONS_EVERY if task.cancelling == 1 else 1  # a hurried fit needs every step
+        self._gap = DEVIATIONS_EVERY if hyper.refit_strength == 1 else 1  # a hurried fit needs every step
         share = self._gap / DEVIATIONS_EVERY
         self._adams = {
             "mean": Adam(self.mean, 0.9),
@@ -61,61 +62,61 @@ class Fit:
         self._deviation, self._values, self._by_mean, self._by_deviation, self._by_log_scale = torch.zeros(
             5, self.prior.size, device=device
         )
-        self._by_tensor = [torch.zeros_like(slot.anchor) for slot in self.prior.moving]
+        self._by_tensor = [torch.zeros_like(coded.anchor) for coded in self.prior.moving]
 
-        self._generator = torch.Generator().manual_seed(task.seed + task.processes.rank)
+        self._generator = torch.Generator().manual_seed(problem.seed + problem.processes.rank)
         self._pool = torch.randn(self.prior.size + NOISE_WINDOWS, generator=self._generator).to(device)
         self._noise = torch.empty_like(self.mean)
-        targets = [task.sample.labels] if task.imitated is None else [task.sample.labels, task.imitated]
+        targets = [problem.sample.labels] if problem.imitated is None else [problem.sample.labels, problem.imitated]
         self._targets = torch.stack(targets, 1)[self._mine]
-        self.shares = torch.tensor([1.0] if task.imitated is None else [1 - IMITATION, IMITATION], device=device)
-        self.drawer = Drawer(len(self._mine), plan.hardness, self._generator)
+        self.shares = torch.tensor([1.0] if problem.imitated is None else [1 - IMITATION, IMITATION], device=device)
+        self.sampler = ImportanceSampler(len(self._mine), plan.hardness, self._generator)
         self._averages = torch.zeros(4)  # of the loss, the error and the disagreement; then their weight
 
         self._drawn = torch.zeros(batch, len(targets), dtype=torch.int64, device=device)
         self._weights = torch.zeros(batch, device=device)
         self._outcome = torch.zeros(3, batch, device=device)  # each example's loss, log-probability and class
-        self._pace = torch.zeros(5, device=device)
-        self._price, self._rate, self._header_rate, self._noise_share, self._sharpness = self._pace
+        self._settings = torch.zeros(5, device=device)
+        self._price, self._rate, self._header_rate, self._noise_share, self._sharpness = self._settings
         self._learns_header = not plan.settled
-        self._replayer = Replayer(device)
+        self._graphs = CudaGraphs(device)
 
-    def run(self, steps: int, pace: Pace) -> None:
+    def run(self, steps: int, settings: StepSettings) -> None:
         """Only the means move at every step. The rest moves less often, on summed gradients, which is much cheaper."""
-        rows, weights = self.drawer.draw(steps, self._batch)
+        rows, weights = self.sampler.draw(steps, self._batch)
         outcomes = self._outcome.new_empty(steps, *self._outcome.shape)
-        self._set(pace)
+        self._set(settings)
         for step in self._load(rows, weights):
-            self._replayer.run(self._loss_gradient)
-            self.task.processes.average(self._by_mean)
-            self._replayer.run(self._mean_step)
+            self._graphs.run(self._loss_gradient)
+            self.problem.processes.average(self._by_mean)
+            self._graphs.run(self._mean_step)
             outcomes[step] = self._outcome
             if (step + 1) % self._gap == 0:
-                self.task.processes.average(self._by_deviation)
-                self._replayer.run(self._deviation_step)
+                self.problem.processes.average(self._by_deviation)
+                self._graphs.run(self._deviation_step)
             if self._learns_header and (step + 1) % HEADER_EVERY == 0:
-                self._replayer.run(self._header_step) if self.task.processes.count == 1 else self._header_step()
+                self._graphs.run(self._header_step) if self.problem.processes.count == 1 else self._header_step()
         self._learn_from(rows, weights, self._targets[rows], outcomes.cpu())
 
     def loss_without(self, names: Collection[str], noise: float, steps: int = 8) -> float:
         """The summed loss if these tensors had no spread. Until the fit runs on, each call uses the same draws."""
-        before, kept = (self._generator.get_state(), self.drawer.credit.clone()), torch.ones_like(self.mean)
-        for slot in self.prior.spread:
-            kept[slot.span] = slot.name not in names
-        total = torch.zeros((), device=self.task.device)
-        self._set(Pace(0, 0, noise=noise))
-        for _ in self._load(*self.drawer.draw(steps, self._batch)):
+        before, kept = (self._generator.get_state(), self.sampler.credit.clone()), torch.ones_like(self.mean)
+        for coded in self.prior.spread:
+            kept[coded.span] = coded.name not in names
+        total = torch.zeros((), device=self.problem.device)
+        self._set(StepSettings(0, 0, noise=noise))
+        for _ in self._load(*self.sampler.draw(steps, self._batch)):
             self.prior.install((self.mean + self._noise * self._deviation) * kept)
-            total += self._losses()[0].nan_to_num(1 / self.task.power) @ self._weights / steps
+            total += self._losses()[0].nan_to_num(1 / self._power) @ self._weights / steps
         self._generator.set_state(before[0])
-        self.drawer.credit.copy_(before[1])
-        return float(self.task.processes.average(total))
+        self.sampler.credit.copy_(before[1])
+        return float(self.problem.processes.average(total))
 
     def margins(self, values: Tensor, rows: Tensor) -> Tensor:
         """For the network with these values, on rows of this process's share: one column for each target."""
         self.prior.install(values)
         scores = torch.cat(
-            [self._network.scores(self.task.sample.take(some)) for some in self._mine[rows].split(BATCH)]
+            [self._network.scores(self.problem.sample.take(some)) for some in self._mine[rows].split(BATCH)]
         )
         return torch.stack([margins(scores, targets) for targets in self._targets[rows].T], 1)
 
@@ -132,10 +133,10 @@ class Fit:
     def recent(self) -> tuple[float, float, float]:
         """The noisy network's loss, error and disagreement of late."""
         loss, error, disagreement = (self._averages[:3] / self._averages[3].clamp_min(1e-30)).tolist()
-        return loss, min(error, 1), min(disagreement, 1) * (self.task.imitated is not None)
+        return loss, min(error, 1), min(disagreement, 1) * (self.problem.imitated is not None)
 
-    def memory(self) -> dict[str, Tensor]:
-        """Everything that changes as the fit runs, to be saved, or overwritten by `recall`."""
+    def state_dict(self) -> dict[str, Tensor]:
+        """Everything that changes as the fit runs, to be saved, or overwritten by `load_state_dict`."""
         return {
             "posterior": self.posterior,
             "free": self.free,
@@ -143,20 +144,20 @@ class Fit:
             "learned": self.prior.learned,
             **{f"{name} moments": adam.moments for name, adam in self._adams.items()},
             **{f"{name} steps": adam.steps for name, adam in self._adams.items()},
-            "hardness": self.drawer.hardness,
-            "credit": self.drawer.credit,
+            "hardness": self.sampler.hardness,
+            "credit": self.sampler.credit,
             "averages": self._averages,
             "generator": self._generator.get_state(),
         }
 
-    def recall(self, memory: dict[str, Any]) -> None:
-        for name, tensor in self.memory().items():
-            tensor.copy_(memory[name])
-        self._generator.set_state(memory["generator"])
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(saved[name])
+        self._generator.set_state(saved["generator"])
         self.prior.refresh()
 
-    def _set(self, pace: Pace) -> None:
-        self._pace.copy_(torch.tensor(astuple(pace)))
+    def _set(self, settings: StepSettings) -> None:
+        self._settings.copy_(torch.tensor(astuple(settings)))
         self._refresh_deviation()
 
     def _refresh_deviation(self) -> None:
@@ -165,10 +166,10 @@ class Fit:
     def _load(self, rows: Tensor, weights: Tensor) -> Iterator[int]:
         """Put each step's batch and noise into the fixed tensors that a captured graph reads."""
         offsets = torch.randint(NOISE_WINDOWS, (len(rows),), generator=self._generator).tolist()
-        targets, positions = self._targets[rows].to(self.task.device), self._mine[rows]
-        scaled = (weights * (len(self.task.sample) / self._batch)).to(self.task.device)
+        targets, positions = self._targets[rows].to(self.problem.device), self._mine[rows]
+        scaled = (weights * (len(self.problem.sample) / self._batch)).to(self.problem.device)
         for step, offset in enumerate(offsets):
-            fetched = self.task.sample.take(positions[step])
+            fetched = self.problem.sample.take(positions[step])
             for kept, new in zip(tree_leaves(self._inputs), tree_leaves(fetched), strict=True):
                 kept.copy_(new, non_blocking=True)
             self._drawn.copy_(targets[step])
@@ -179,22 +180,22 @@ class Fit:
     def _losses(self) -> tuple[Tensor, Tensor, Tensor]:
         scores = self._network.scores(self._inputs)
         log_chances = (scores * self._sharpness).log_softmax(1).gather(1, self._drawn)
-        return (self.task.power * log_chances).expm1() @ self.shares / -self.task.power, log_chances, scores
+        return (self._power * log_chances).expm1() @ self.shares / -self._power, log_chances, scores
 
     def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
         loss, log_chance, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
-        self.drawer.learn(rows, ((self.task.power * log_chance).exp() + 0.05) * log_chance.expm1())
+        self.sampler.update(rows, ((self._power * log_chance).exp() + 0.05) * log_chance.expm1())
         measures = torch.stack(
             [loss, predicted != targets[..., 0], predicted != targets[..., -1], torch.ones_like(loss)]
         )
-        means = self.task.processes.average((measures * weights).mean((1, 2)))
+        means = self.problem.processes.average((measures * weights).mean((1, 2)))
         self._averages.lerp_(means, -math.expm1(-len(rows) / self._memory))
 
     def _loss_gradient(self) -> None:
         self.prior.install(torch.addcmul(self.mean, self._noise, self._deviation, out=self._values))
         with torch.enable_grad():
             losses, log_chances, scores = self._losses()
-            moving = [slot.tensor for slot in self.prior.moving]
+            moving = [coded.tensor for coded in self.prior.moving]
             gradients = list(torch.autograd.grad(losses @ self._weights, moving, materialize_grads=True))
         torch.stack([losses, log_chances.amin(1), scores.argmax(1).float()], out=self._outcome)
         self.prior.pull_back(gradients, out=self._by_mean)
@@ -215,7 +216,7 @@ class Fit:
         self._refresh_deviation()
 
     def _header_step(self) -> None:
-        gradient = self.task.processes.average(self.prior.header_gradient(self._by_log_scale, self._by_tensor))
+        gradient = self.problem.processes.average(self.prior.header_gradient(self._by_log_scale, self._by_tensor))
         self._adams["header"].moments.mul_(self.prior.learned)
         self._adams["header"].step(self.prior.header, gradient, self._header_rate)
         torch._foreach_zero_([self._by_log_scale, *self._by_tensor])

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from adlcert.certificate.network import Inputs, Network, full_precision
+from adlcert.certificate.sample import Progress
 from adlcert.certificate.state import State
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.decoded.task import Progress, Task
+from adlcert.methods.problem import Problem
 
 MOST_FEATURE_BYTES = 2**30
 
@@ -19,37 +20,40 @@ class Cut:
     path: str  # of the submodule that holds every moving tensor
     skipped: int  # if that is a Sequential, how many of its first layers are frozen too
 
-    def ending(self, module: nn.Module) -> nn.Module:
+    def unfrozen(self, module: nn.Module) -> nn.Module:
         inner: Any = module.get_submodule(self.path)
         return inner[self.skipped :] if self.skipped else inner
 
-    def features(self, task: Task, progress: Progress) -> Tensor:
+    def features(self, problem: Problem, progress: Progress) -> Tensor:
         """Of the whole sample, each process computing its share."""
-        network, share = task.architecture.with_weights(task.reference, task.device), task.processes.shard(task.sample)
+        network, share = (
+            problem.architecture.with_weights(problem.reference, problem.device),
+            problem.processes.shard(problem.sample),
+        )
         pieces, done = [], 0
         for inputs, labels in share.batches():
             pieces.append(self._run(network, inputs)[0])
             progress("Running the frozen layers", (done := done + len(labels)) / len(share), None)
-        features = pieces[0].new_empty(len(task.sample), *pieces[0].shape[1:])
-        for rank, rows in enumerate(task.processes.gather(torch.cat(pieces))):
-            features[rank :: task.processes.count] = rows
+        features = pieces[0].new_empty(len(problem.sample), *pieces[0].shape[1:])
+        for rank, rows in enumerate(problem.processes.gather(torch.cat(pieces))):
+            features[rank :: problem.processes.count] = rows
         return features
 
-    def task_on(self, task: Task, features: Tensor) -> Task:
-        sample = replace(task.sample, take=lambda rows: features.index_select(0, rows))
-        return replace(task, sample=sample, ending=self.ending)
+    def problem_on(self, problem: Problem, features: Tensor) -> Problem:
+        sample = replace(problem.sample, take=lambda rows: features.index_select(0, rows))
+        return replace(problem, sample=sample, unfrozen=self.unfrozen)
 
-    def holds(self, task: Task, state: State) -> bool:
+    def is_usable(self, problem: Problem, state: State) -> bool:
         """Are the scores a function of one tensor at the cut, and does that tensor fit in memory?"""
-        network = task.architecture.with_weights(state, task.device)
+        network = problem.architecture.with_weights(state, problem.device)
         try:
-            features, scores = self._run(network, task.sample.take(torch.arange(min(4, len(task.sample)))))
+            features, scores = self._run(network, problem.sample.take(torch.arange(min(4, len(problem.sample)))))
             with full_precision():
-                again = Network(self.ending(network.module), device=task.device).scores(features)
+                again = Network(self.unfrozen(network.module), device=problem.device).scores(features)
             same = torch.allclose(scores.softmax(1), again.softmax(1), atol=1e-5)
         except (RuntimeError, TypeError, ValueError):
             return False
-        return same and features[0].nbytes * len(task.sample) <= MOST_FEATURE_BYTES
+        return same and features[0].nbytes * len(problem.sample) <= MOST_FEATURE_BYTES
 
     def _run(self, network: Network, inputs: Inputs) -> tuple[Tensor, Tensor]:
         seen: list[Tensor] = []
@@ -57,18 +61,18 @@ class Cut:
         def keep(_: nn.Module, given: tuple[Any, ...]) -> None:
             seen.extend(value.to("cpu", copy=True) for value in given if isinstance(value, Tensor))
 
-        ending = self.ending(network.module)
-        entry = ending[0] if type(ending) is nn.Sequential else ending
+        unfrozen = self.unfrozen(network.module)
+        entry = unfrozen[0] if type(unfrozen) is nn.Sequential else unfrozen
         with entry.register_forward_pre_hook(keep), full_precision():
             scores = network.scores(inputs)
         (features,) = seen
         return features, scores
 
 
-def cut(task: Task, plans: list[Plan]) -> Cut | None:
+def cut(problem: Problem, plans: list[Plan]) -> Cut | None:
     """The latest place before everything that any of the plans moves, if the search can start there."""
     moving = [name.split(".") for plan in plans for name in plan.parts]
-    module: Any = task.architecture.module
+    module: Any = problem.architecture.module
     depth = 0
     while len(heads := {name[depth] for name in moving}) == 1 and min(heads) in module._modules:
         if type(module) is nn.Sequential and module._modules[min(heads)] is not module[-1]:
@@ -78,4 +82,4 @@ def cut(task: Task, plans: list[Plan]) -> Cut | None:
     found = Cut(".".join(moving[0][:depth]), min(map(chain.index, heads)) if heads <= set(chain) else 0)
     # Tried with a plan's first guess, since a head of zeros would agree with anything.
     guess = {name: tensor for name, tensor in plans[0].start.items() if name in plans[0].parts}
-    return found if (found.path or found.skipped) and found.holds(task, task.reference | guess) else None
+    return found if (found.path or found.skipped) and found.is_usable(problem, problem.reference | guess) else None

@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from adlcert.methods.decoded.fit import Fit
+from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.decoded.task import Task
 from adlcert.methods.estimate import estimated_bound
+from adlcert.methods.problem import Problem
 
 
 class Phase(ABC):
-    def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
-        self.plan, self.steps = plan, steps
-        self.fit = Fit(task, plan, batch, memory=min(400, steps / 8))
+    def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, steps: int) -> None:
+        self.problem, self.plan, self.hyper, self.steps = problem, plan, hyper, steps
+        self.fit = Fit(problem, plan, hyper, memory=min(400, steps / 8))
         self.progress: dict[str, Any] = {"step": 0, "done": False}
 
     @abstractmethod
@@ -28,5 +29,4 @@ class Phase(ABC):
 
     def estimate(self) -> float:
         _, error, disagreement = self.fit.recent()
-        task = self.fit.task
-        return estimated_bound(error, self.bits() + task.extra_bits, len(task.sample)) + disagreement
+        return estimated_bound(error, self.bits() + self.problem.extra_bits, len(self.problem.sample)) + disagreement

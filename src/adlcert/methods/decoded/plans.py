@@ -1,6 +1,7 @@
 """Ways to start a search: which tensors move, around what, and from where."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +11,10 @@ from adlcert.certificate.proofs.decoded.decoder import anchor_matrix
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix, describable
 from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.certificate.state import State, tensors
-from adlcert.methods.structure import Dense, Structure
+from adlcert.methods.problem import Effort, Problem
+from adlcert.methods.structure import Dense, Structure, structure_of
 
+Moving = Literal["all", "head"]
 LIFT = 24  # a gain of 64, which keeps the scores of a shortcut on the straight side of a ReLU
 
 
@@ -26,11 +29,22 @@ class Plan:
     settled: bool = False  # the header is final
 
 
+def plan_groups(problem: Problem, weights: State | None, moving: Moving, effort: Effort) -> list[list[Plan]]:
+    """Each group yields one message, from the plan that does best in a short trial."""
+    inputs = problem.sample.take(torch.arange(min(2, len(problem.sample))))
+    network = problem.architecture.with_weights(problem.reference)
+    planner = Planner(problem.architecture, problem.reference, weights, structure_of(network, inputs))
+    if moving == "head" and (head := planner.head()):
+        return [head, planner.head_and_vectors()] if effort == "thorough" else [head]
+    plans = [plan for plan in planner.whole(inputs) if any(part.spread for part in plan.parts.values())]
+    return [plans] if plans else []
+
+
 class Planner:
     def __init__(self, architecture: Network, reference: State, weights: State | None, structure: Structure) -> None:
         self._architecture, self._reference, self._structure = architecture, reference, structure
-        self._held = tensors(architecture.module)
-        self._usual = builtin_reference(architecture.module)
+        self._tensors = tensors(architecture.module)
+        self._initial = builtin_reference(architecture.module)
         self._trained = fold_statistics(architecture.module, weights or reference, reference)
         self._changed = [name for name in describable(reference) if not self._trained[name].equal(reference[name])]
         self._is_trained = bool(self._changed)
@@ -50,7 +64,7 @@ class Planner:
         """The user's weights, as a step away from the reference."""
         parts = {}
         for name in self._changed:
-            if isinstance(self._held[name], nn.Parameter):
+            if isinstance(self._tensors[name], nn.Parameter):
                 parts[name] = self._moving(name, self._reference_anchor(name))
             else:
                 parts[name] = _listed(self._trained[name])
@@ -58,17 +72,19 @@ class Planner:
 
     def head(self) -> list[Plan]:
         """The last dense layer alone, refitted: the user's was trained on a body that has moved."""
-        if not self._structure.ending:
+        if not self._structure.closing_layers:
             return []
-        names = _names(self._structure.ending[-1])
-        rows = _rows_that_matter(len(self._held[names[0]]))
+        names = _names(self._structure.closing_layers[-1])
+        rows = _rows_that_matter(len(self._tensors[names[0]]))
         parts = {name: self._moving(name, self._reference_anchor(name), rows) for name in names}
-        start = {name: self._reference[name] + self._usual[name] * (not self._reference[name].any()) for name in names}
+        start = {
+            name: self._reference[name] + self._initial[name] * (not self._reference[name].any()) for name in names
+        }
         return [Plan("the last layer", parts, start)]
 
     def head_and_vectors(self) -> list[Plan]:
         """The last dense layer, and the biases and gains of the whole body, which are few."""
-        vectors = [name for name in self._trainable() if self._held[name].ndim == 1]
+        vectors = [name for name in self._trainable() if self._tensors[name].ndim == 1]
         moving = {name: self._moving(name, self._reference_anchor(name)) for name in vectors}
         return [
             replace(
@@ -85,11 +101,11 @@ class Planner:
         parts, start = {}, {}
         for name in self._trainable():
             anchor = self._reference_anchor(name)
-            if anchor == Anchor.ZERO and self._held[name].ndim > 1:
+            if anchor == Anchor.ZERO and self._tensors[name].ndim > 1:
                 anchor = Anchor.RANDOM
             parts[name] = self._moving(name, anchor)
             anchored = torch.from_numpy(anchor_matrix(parts[name], name, self._reference)).float()
-            start[name] = anchored.view_as(self._held[name]) + self._usual[name] * (anchor == Anchor.ZERO)
+            start[name] = anchored.view_as(self._tensors[name]) + self._initial[name] * (anchor == Anchor.ZERO)
         return Plan("a fresh start", parts, start, self._matrices(parts))
 
     def _shortcut(self, body: Plan, inputs: Inputs) -> list[Plan]:
@@ -97,16 +113,16 @@ class Planner:
 
         Identity matrices cost a few bits, and a short network needs far fewer bits than a long one.
         """
-        ending = self._structure.ending
-        classes = len(self._held[ending[-1].weight]) if ending else 0
-        if len(ending) < 2 or any(len(self._held[layer.weight]) < classes for layer in ending):
+        closing = self._structure.closing_layers
+        classes = len(self._tensors[closing[-1].weight]) if closing else 0
+        if len(closing) < 2 or any(len(self._tensors[layer.weight]) < classes for layer in closing):
             return []
-        first, rows, parts = ending[0], _rows_that_matter(classes), self._unanchored(body).parts
-        for layer in ending:
+        first, rows, parts = closing[0], _rows_that_matter(classes), self._unanchored(body).parts
+        for layer in closing:
             parts[layer.weight] = Part(Anchor.IDENTITY)
             parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
         parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
-        start, gains = body.start | {name: self._usual[name] for name in _names(first)}, {ending[-1].weight}
+        start, gains = body.start | {name: self._initial[name] for name in _names(first)}, {closing[-1].weight}
         if first.bias and self._lift_helps(parts, first.bias, inputs):
             parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=LIFT)
             start[first.bias], gains = start[first.bias] + 2 ** (LIFT / 4), set()
@@ -121,19 +137,21 @@ class Planner:
 
     def _is_one_new_layer(self, plan: Plan) -> bool:
         """Then a random anchor is only noise, and it would keep the features from being centred."""
-        last = {name for layer in self._structure.ending[-1:] for name in _names(layer)}
+        last = {name for layer in self._structure.closing_layers[-1:] for name in _names(layer)}
         return plan.parts.keys() == last and all(
-            not self._reference[name].any() or self._reference[name].equal(self._usual[name]) for name in last
+            not self._reference[name].any() or self._reference[name].equal(self._initial[name]) for name in last
         )
 
     def _matrices(self, parts: dict[str, Part]) -> frozenset[str]:
-        return frozenset(name for name, part in parts.items() if self._held[name].ndim > 1 and part.spread)
+        return frozenset(name for name, part in parts.items() if self._tensors[name].ndim > 1 and part.spread)
 
     def _lift_helps(self, parts: dict[str, Part], bias: str, inputs: Inputs) -> bool:
         """True for activations that are steeper far to the right, like ReLU; false for those like tanh."""
-        state = self._usual | {
-            name: torch.from_numpy(anchor_matrix(parts[name], name, self._reference)).float().view_as(self._held[name])
-            for layer in self._structure.ending
+        state = self._initial | {
+            name: torch.from_numpy(anchor_matrix(parts[name], name, self._reference))
+            .float()
+            .view_as(self._tensors[name])
+            for layer in self._structure.closing_layers
             for name in _names(layer)
         }
         state = {name: state[name] if name in parts else tensor for name, tensor in self._reference.items()}
@@ -148,14 +166,14 @@ class Planner:
         return slope(2 ** (LIFT / 4)) > 1.01 * slope(0)
 
     def _trainable(self) -> list[str]:
-        parameters = [name for name in describable(self._reference) if isinstance(self._held[name], nn.Parameter)]
-        return [name for name in parameters if self._held[name].requires_grad or name in self._changed]
+        parameters = [name for name in describable(self._reference) if isinstance(self._tensors[name], nn.Parameter)]
+        return [name for name in parameters if self._tensors[name].requires_grad or name in self._changed]
 
     def _reference_anchor(self, name: str) -> Anchor:
         return Anchor.REFERENCE if self._reference[name].any() else Anchor.ZERO
 
     def _moving(self, name: str, anchor: Anchor, rows: int | None = None) -> Part:
-        height, _ = as_matrix(tuple(self._held[name].shape))
+        height, _ = as_matrix(tuple(self._tensors[name].shape))
         return Part(anchor, spread=Spread(rows or height, self._structure.grids.get(name, (1, 1))))
 
 

@@ -17,7 +17,7 @@ LARGEST_WHOLE_BASIS = 64  # up to this area one product with the whole basis is 
 
 
 @dataclass
-class Slot:
+class CodedTensor:
     """One described tensor."""
 
     name: str
@@ -49,29 +49,31 @@ class Prior:
     def __init__(self, module: nn.Module, plan: Plan, reference: State, device: torch.device) -> None:
         held = tensors(module)
         module.requires_grad_(False)
-        self.slots: list[Slot] = []
+        self.tensors: list[CodedTensor] = []
         self.size = 0
         for name, part in sorted(plan.parts.items()):
-            self.slots.append(self._slot(name, part, held[name], reference, device))
-        self.header = torch.tensor([_header_row(slot.part) for slot in self.slots], device=device).view(-1, GAIN + 1)
-        self.learned = torch.tensor([_learned(slot, plan) for slot in self.slots], device=device).view(-1, GAIN + 1)
-        self._steepest = torch.tensor([_steepest_tilts(slot) for slot in self.slots], device=device)
-        self.spread = [slot for slot in self.slots if slot.part.spread]
+            self.tensors.append(self._coded(name, part, held[name], reference, device))
+        self.header = torch.tensor([_header_row(coded.part) for coded in self.tensors], device=device).view(
+            -1, GAIN + 1
+        )
+        self.learned = torch.tensor([_learned(coded, plan) for coded in self.tensors], device=device).view(-1, GAIN + 1)
+        self._steepest = torch.tensor([_steepest_tilts(coded) for coded in self.tensors], device=device)
+        self.spread = [coded for coded in self.tensors if coded.part.spread]
         self.scale = torch.empty(self.size, device=device)
-        for slot, learned in zip(self.slots, self.learned, strict=True):
-            slot.tensor.requires_grad_(bool(slot.part.spread or (learned.any() and not plan.settled)))
-        self.moving = [slot for slot in self.slots if slot.tensor.requires_grad]
+        for coded, learned in zip(self.tensors, self.learned, strict=True):
+            coded.tensor.requires_grad_(bool(coded.part.spread or (learned.any() and not plan.settled)))
+        self.moving = [coded for coded in self.tensors if coded.tensor.requires_grad]
         self.refresh()
 
     def start_from(self, start: State) -> Tensor:
         """Set each scale to the size of the tensor's first guess, and return that guess in coordinates."""
         guess = torch.zeros_like(self.scale)
-        for row, slot in zip(self.header, self.slots, strict=True):
-            if slot.part.spread:
-                values = slot.to_coordinates(start[slot.name].to(guess.device).view_as(slot.base) - slot.base)
-                size = float(values.square().mean().sqrt()) or 0.3 * float(slot.base.square().mean().sqrt()) or 0.03
+        for row, coded in zip(self.header, self.tensors, strict=True):
+            if coded.part.spread:
+                values = coded.to_coordinates(start[coded.name].to(guess.device).view_as(coded.base) - coded.base)
+                size = float(values.square().mean().sqrt()) or 0.3 * float(coded.base.square().mean().sqrt()) or 0.03
                 row[SCALE] = math.log(1.1 * size) / QUARTER_OCTAVE
-                guess[slot.span] = values / (1.1 * size)
+                guess[coded.span] = values / (1.1 * size)
         self.refresh()
         return guess
 
@@ -81,60 +83,62 @@ class Prior:
         self.header[:, SCALE].clamp_(-MOST_EXPONENT + 12, MOST_EXPONENT - 12)
         self.header[:, TILTS].clamp_(-self._steepest, self._steepest)
         self.header[:, GAIN].clamp_(-MOST_EXPONENT, MOST_EXPONENT)
-        for row, slot in zip(self.header * QUARTER_OCTAVE, self.slots, strict=True):
-            torch.mul(slot.anchor, row[GAIN].exp(), out=slot.base)
-            slot.tensor.copy_(slot.base.view_as(slot.tensor))
-            if slot.part.spread:
-                rows, columns, frequencies = slot.features
+        for row, coded in zip(self.header * QUARTER_OCTAVE, self.tensors, strict=True):
+            torch.mul(coded.anchor, row[GAIN].exp(), out=coded.base)
+            coded.tensor.copy_(coded.base.view_as(coded.tensor))
+            if coded.part.spread:
+                rows, columns, frequencies = coded.features
                 tilts = row[TILTS]
                 by_frequency = (frequencies @ tilts[2:] + row[SCALE]).exp()
                 by_unit = (rows[:, None] * tilts[0] + columns * tilts[1]).exp()
-                torch.outer(by_frequency, by_unit.view(-1), out=self.scale[slot.span].view(len(by_frequency), -1))
+                torch.outer(by_frequency, by_unit.view(-1), out=self.scale[coded.span].view(len(by_frequency), -1))
 
     @torch.no_grad()
     def install(self, values: Tensor) -> None:
         scaled = values * self.scale
-        for slot in self.spread:
-            torch.add(slot.first_rows[0], slot.to_tensor(scaled[slot.span]), out=slot.first_rows[1])
+        for coded in self.spread:
+            torch.add(coded.first_rows[0], coded.to_tensor(scaled[coded.span]), out=coded.first_rows[1])
 
     def pull_back(self, gradients: list[Tensor], out: Tensor) -> None:
         """From gradients for the moving tensors to the gradient for the coordinates."""
         pairs = zip(self.moving, gradients, strict=True)
-        torch.cat([slot.to_coordinates(g) for slot, g in pairs if slot.part.spread], out=out)
+        torch.cat([coded.to_coordinates(g) for coded, g in pairs if coded.part.spread], out=out)
         out *= self.scale
 
     def header_gradient(self, by_log_scale: Tensor, by_tensor: list[Tensor]) -> Tensor:
         """From gradients for each coordinate's log-scale and for the moving tensors."""
         gradient = torch.zeros_like(self.header)
-        totals = {slot.name: total for slot, total in zip(self.moving, by_tensor, strict=True)}
-        for row, slot in zip(gradient, self.slots, strict=True):
-            if slot.name in totals and slot.part.anchor != Anchor.ZERO:
-                row[GAIN] = (totals[slot.name] * slot.base).sum()
-            if slot.part.spread:
-                rows, columns, frequencies = slot.features
-                block = by_log_scale[slot.span].view(len(frequencies), len(rows), len(columns))
+        totals = {coded.name: total for coded, total in zip(self.moving, by_tensor, strict=True)}
+        for row, coded in zip(gradient, self.tensors, strict=True):
+            if coded.name in totals and coded.part.anchor != Anchor.ZERO:
+                row[GAIN] = (totals[coded.name] * coded.base).sum()
+            if coded.part.spread:
+                rows, columns, frequencies = coded.features
+                block = by_log_scale[coded.span].view(len(frequencies), len(rows), len(columns))
                 by_frequency, by_unit = block.sum((1, 2)), block.sum(0)
                 row[SCALE], row[1], row[2] = by_frequency.sum(), by_unit.sum(1) @ rows, by_unit.sum(0) @ columns
                 row[3:GAIN] = by_frequency @ frequencies
         return gradient * self.learned
 
-    def _slot(self, name: str, part: Part, tensor: Tensor, reference: State, device: torch.device) -> Slot:
+    def _coded(self, name: str, part: Part, tensor: Tensor, reference: State, device: torch.device) -> CodedTensor:
         def own(array: object) -> Tensor:
             return torch.as_tensor(array).to(device, torch.float32)
 
         anchor = own(anchor_matrix(part, name, reference)).view(tensor.shape or (1,))
-        slot = Slot(name, part, tensor, anchor, torch.empty_like(anchor), slice(0, 0))
+        coded = CodedTensor(name, part, tensor, anchor, torch.empty_like(anchor), slice(0, 0))
         if part.spread:
-            slot.shape = coordinate_shape(tuple(tensor.shape), part.spread)
-            slot.first_rows = tuple(torch.atleast_1d(each.detach())[: part.spread.rows] for each in (slot.base, tensor))
-            slot.span = slice(self.size, self.size + math.prod(slot.shape))
-            self.size = slot.span.stop
-            rows, columns, *frequencies = (own(feature).flatten() for feature in tilt_features(slot.shape))
-            slot.features = rows, columns, torch.stack(frequencies, 1)
+            coded.shape = coordinate_shape(tuple(tensor.shape), part.spread)
+            coded.first_rows = tuple(
+                torch.atleast_1d(each.detach())[: part.spread.rows] for each in (coded.base, tensor)
+            )
+            coded.span = slice(self.size, self.size + math.prod(coded.shape))
+            self.size = coded.span.stop
+            rows, columns, *frequencies = (own(feature).flatten() for feature in tilt_features(coded.shape))
+            coded.features = rows, columns, torch.stack(frequencies, 1)
             down, across = (own(cosines(side)) for side in part.spread.grid)
             if (area := math.prod(part.spread.grid)) > 1:
-                slot.bases = (torch.kron(down, across),) if area <= LARGEST_WHOLE_BASIS else (down, across)
-        return slot
+                coded.bases = (torch.kron(down, across),) if area <= LARGEST_WHOLE_BASIS else (down, across)
+        return coded
 
 
 def rounded_parts(plan: Plan, header: Tensor) -> dict[str, Part]:
@@ -145,16 +149,16 @@ def rounded_parts(plan: Plan, header: Tensor) -> dict[str, Part]:
     return parts
 
 
-def _steepest_tilts(slot: Slot) -> list[int]:
+def _steepest_tilts(coded: CodedTensor) -> list[int]:
     """A steep tilt switches most of a narrow layer off. That pays while the fit is noisy, and cannot be undone."""
-    return [min(MOST_TILT, max(2, units // 5)) for units in slot.shape[2:]] + [MOST_TILT] * 3
+    return [min(MOST_TILT, max(2, units // 5)) for units in coded.shape[2:]] + [MOST_TILT] * 3
 
 
 def _header_row(part: Part) -> list[float]:
     return [float(n) for n in ((part.spread.scale, *part.spread.tilts) if part.spread else (0,) * GAIN) + (part.gain,)]
 
 
-def _learned(slot: Slot, plan: Plan) -> list[bool]:
-    spread = slot.part.spread
-    shaping = (True, *tilted(tuple(slot.tensor.shape), spread.rows, spread.grid)) if spread else (False,) * GAIN
-    return [*shaping, slot.name in plan.gains and slot.part.anchor != Anchor.ZERO]
+def _learned(coded: CodedTensor, plan: Plan) -> list[bool]:
+    spread = coded.part.spread
+    shaping = (True, *tilted(tuple(coded.tensor.shape), spread.rows, spread.grid)) if spread else (False,) * GAIN
+    return [*shaping, coded.name in plan.gains and coded.part.anchor != Anchor.ZERO]

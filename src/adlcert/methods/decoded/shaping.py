@@ -7,15 +7,19 @@ from typing import Any
 import torch
 
 from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, write, write_part
-from adlcert.methods.decoded.fit import HEADER_EVERY, Pace
+from adlcert.methods.decoded.fit import HEADER_EVERY, StepSettings
+from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.decoded.prior import rounded_parts
-from adlcert.methods.decoded.task import Task
 from adlcert.methods.estimate import IMITATION, price_of_a_nat
+from adlcert.methods.problem import Problem
 
 RATE, HEADER_RATE = 0.06, 0.15
-NOISE = (0.9, 0.75)  # of the Gaussian's own, for `Task.trusting`: refitting during coding cancels the rest
+NOISE = (
+    0.9,
+    0.75,
+)  # of the Gaussian's own, for `Hyperparameters.interpolate`: refitting during coding cancels the rest
 # The fraction of the phase after which each column of the header is rounded; the others then make up for it.
 ROUNDING = (0.94, 0.9, 0.9, 0.88, 0.85, 0.9, 0.92)
 SHORT_FIT = 6000  # steps, for which the rates and the price were tuned
@@ -24,9 +28,9 @@ RAMP = 0.15  # the fraction of the shaping over which the price rises to its own
 
 
 class Shaping(Phase):
-    def __init__(self, task: Task, plan: Plan, steps: int, batch: int) -> None:
-        super().__init__(task, plan, steps, batch)
-        self._noise = task.trusting(*NOISE)
+    def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, steps: int) -> None:
+        super().__init__(problem, plan, hyper, steps)
+        self._noise = hyper.interpolate(*NOISE)
         self._brevity = min(1, SHORT_FIT / steps)
         if not plan.posterior:
             self._add_first_noise()
@@ -37,41 +41,46 @@ class Shaping(Phase):
         if due.any():
             prior.header[due], prior.learned[due] = prior.header[due].round(), False
             prior.refresh()
-        slowing = min(self.fit.task.boldness, max(0.02, (1 - done) / 0.75))
+        slowing = min(self.hyper.rate_scale, max(0.02, (1 - done) / 0.75))
         # Adam's first steps move every value at once, which can wreck a deep network. A hurried fit cannot recover.
-        slowing *= min(1, self.fit.task.trusting(((self.progress["step"] + HEADER_EVERY) / WARM_UP) ** 2, 1))
+        slowing *= min(1, self.hyper.interpolate(((self.progress["step"] + HEADER_EVERY) / WARM_UP) ** 2, 1))
         # Information is cheap at first, or the fit would give it all up before finding a use for it.
         easing = min(1, (0.2 if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
         # A long fit goes slower, or scales to which a normalised layer is blind would wander off.
         rate, header_rate = RATE * slowing * self._brevity**0.25, HEADER_RATE * slowing * self._brevity**0.6
         steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
-        self.fit.run(steps, Pace(easing * self.price(), rate, header_rate, self._noise))
+        self.fit.run(steps, StepSettings(easing * self.price(), rate, header_rate, self._noise))
         self.progress["step"] += steps
         self.progress["done"] = self.progress["step"] >= self.steps
 
     def price(self) -> float:
         loss, error, _ = self.fit.recent()
-        task = self.fit.task
-        price = price_of_a_nat(error, loss, self.bits() + task.extra_bits, len(task.sample))
+        problem = self.problem
+        price = price_of_a_nat(error, loss, self.bits() + problem.extra_bits, len(problem.sample))
         # A long fit wastes less of its information on the noise of its own steps.
-        return price * task.boldness**0.5 * self._brevity**0.09 * (1 if task.imitated is None else 1 - IMITATION)
+        return (
+            price
+            * self.hyper.rate_scale**0.5
+            * self._brevity**0.09
+            * (1 if problem.imitated is None else 1 - IMITATION)
+        )
 
     def bits(self) -> float:
         parts = rounded_parts(self.plan, self.fit.prior.header)
-        return self.fit.bits() + len(write(Description(parts, (0,)), self.fit.task.reference))
+        return self.fit.bits() + len(write(Description(parts, (0,)), self.problem.reference))
 
     def result(self) -> dict[str, Any]:
-        slots = self.fit.prior.spread
+        tensors = self.fit.prior.spread
         # Random anchors speed a short trial up, but stay behind as noise that a long fit cannot fade out.
         outlook = self.estimate() * (1.04 if len(self.plan.gains) > 1 else 1)
         return {
             "estimate": self.estimate(),
             # A fit that has given up is cheap, but no amount of further fitting revives it.
-            "rank": [self.fit.recent()[1] > 0.9 * self.fit.task.sample.guessing_error, outlook, self.bits()],
+            "rank": [self.fit.recent()[1] > 0.9 * self.problem.sample.guessing_error, outlook, self.bits()],
             "price": self.price(),
             "header": self.fit.prior.header.cpu(),
-            "posterior": {slot.name: self.fit.posterior[:, slot.span].cpu() for slot in slots},
-            "hardness": self.fit.drawer.hardness,
+            "posterior": {coded.name: self.fit.posterior[:, coded.span].cpu() for coded in tensors},
+            "hardness": self.fit.sampler.hardness,
             "idle": self._idle_spreads(),
         }
 
@@ -82,7 +91,7 @@ class Shaping(Phase):
             self.fit.log_deviation.fill_(log_deviation)
             return self.fit.loss_without([], self._noise, steps=2)
 
-        sample, power = self.fit.task.sample, self.fit.task.power
+        sample, power = self.problem.sample, self.hyper.loss_power
         of_guessing = len(sample) * (1 - len(sample.classes) ** -power) / power
         bearable = loss_at(-10) + of_guessing / 2
         for log_deviation in (-0.7, -1.4, -2.1, -2.8, -3.5):
@@ -93,21 +102,21 @@ class Shaping(Phase):
         """Those that lower the loss by less than their header and their information cost."""
         idle: list[str] = []
         loss, parts = self.fit.loss_without(idle, self._noise), rounded_parts(self.plan, self.fit.prior.header)
-        for slot in self.fit.prior.spread:
-            part, shape, bits = parts[slot.name], tuple(slot.tensor.shape), self.fit.bits(slot.span)
+        for coded in self.fit.prior.spread:
+            part, shape, bits = parts[coded.name], tuple(coded.tensor.shape), self.fit.bits(coded.span)
             header = len(write_part(part, shape)) - len(write_part(replace(part, spread=None), shape))
             if bits < header:
-                without = self.fit.loss_without([*idle, slot.name], self._noise)
+                without = self.fit.loss_without([*idle, coded.name], self._noise)
                 if without - loss < (bits + header) * math.log(2) * self.price():
-                    idle, loss = [*idle, slot.name], without
+                    idle, loss = [*idle, coded.name], without
         return idle
 
 
-def pruned(plan: Plan, idle: list[str], task: Task) -> Plan:
+def pruned(plan: Plan, idle: list[str], problem: Problem) -> Plan:
     """Without the idle spreads, and without the parts that then say nothing."""
     parts = {}
     for name, part in plan.parts.items():
         part = replace(part, spread=None) if name in idle else part
-        if part != Part(Anchor.REFERENCE if task.reference[name].any() else Anchor.ZERO):
+        if part != Part(Anchor.REFERENCE if problem.reference[name].any() else Anchor.ZERO):
             parts[name] = part
     return replace(plan, parts=parts, settled=True)

@@ -50,7 +50,7 @@ def outlines(form: Form, inputs: Inputs, moving: Sequence[str]) -> list[Header]:
 
 
 class Objective:
-    """Its dials are in octaves, and relative to the features and to A, so that one step size suits them all."""
+    """Its parameters are in octaves, and relative to the features and to A, so that one step size suits them all."""
 
     def __init__(self, outline: Header, form: Form, examples: int, bits: float, deviation: float, seed: int) -> None:
         """`deviation` is a first guess at s; `bits` are all that is paid for beside K."""
@@ -62,13 +62,13 @@ class Objective:
         self._typical = energies[sizes <= WILD * sizes.double().quantile(0.9)].mean(0)
         # t; s; the biases' part of s; three tilts; σ_V·√H / A; σ_c / A
         start = [1 if outline.output else 0, math.log2(deviation), -2, 0, 0, 0, -1.5, -2]
-        self.dials = form.features.new_tensor(start).requires_grad_()
-        self._adam = Adam(self.dials, momentum=0.8, memory=0.95)
+        self.parameters = form.features.new_tensor(start).requires_grad_()
+        self._adam = Adam(self.parameters, momentum=0.8, memory=0.95)
 
     def __call__(
         self, batch: Batch, layers: Sequence[Layer], reference: Sequence[Layer], header: Header | None = None
     ) -> Tensor:
-        """At the dials, or at a finished header."""
+        """At the parameters, or at a finished header."""
         noise = Noise.named_by(header, layers) if header else Noise.of(self.frame, *self._numbers(layers))
         variance, t = noise.variance(batch.energies), noise.threshold
         losses = noise.losses(batch.first, variance, layers[-1], batch.labels, self._normal, 2 * TOLERANCE)
@@ -78,11 +78,11 @@ class Objective:
         at_a_mistake = t**2 / (1 + t**2) if noise.output else torch.special.ndtr(t)
         return _kl_inverse(losses.mean(), nats / self._examples, self._examples) / at_a_mistake
 
-    def turn(self, rate: float) -> None:
-        """Move the dials down the gradient that the last backward pass left, if there was one."""
-        if self.dials.grad is not None:
-            self._adam.step(self.dials.detach(), self.dials.grad, self.dials.new_tensor(rate))
-            self.dials.grad = None
+    def step(self, rate: float) -> None:
+        """Move the parameters down the gradient that the last backward pass left, if there was one."""
+        if self.parameters.grad is not None:
+            self._adam.step(self.parameters.detach(), self.parameters.grad, self.parameters.new_tensor(rate))
+            self.parameters.grad = None
 
     def header(self, layers: Sequence[Layer]) -> Header:
         threshold, scales, tilts, output = self._numbers(layers)
@@ -97,20 +97,20 @@ class Objective:
 
     def _numbers(self, layers: Sequence[Layer]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """In the header's units."""
-        dials = self.dials.clone()  # so that `turn` cannot spoil a backward pass that is still to come
-        threshold, level, bias, *_ = dials
-        tilts = (4 * dials[3:6]).clamp(-24, 24) * (self._outline.grid != (1, 1))
+        parameters = self.parameters.clone()  # so that `step` cannot spoil a backward pass that is still to come
+        threshold, level, bias, *_ = parameters
+        tilts = (4 * parameters[3:6]).clamp(-24, 24) * (self._outline.grid != (1, 1))
         shape = 2 ** (tilts @ self.frame.tilted / 4 - self.frame.octaves)
         weight = level - (self._typical @ shape**2).clamp(min=2.0**-60).log2() / 2
-        output = dials[:0]
+        output = parameters[:0]
         if self._outline.output:
             reach = (reach_of(layers[1].weight) * (1 + TOLERANCE)).clamp(min=2.0**-20).log2()
-            noise = reach + dials[6:] - dials.new_tensor([math.log2(len(layers[0].bias)) / 2, 0])
+            noise = reach + parameters[6:] - parameters.new_tensor([math.log2(len(layers[0].bias)) / 2, 0])
             output = torch.cat([16 * noise, 64 * reach[None]])
         return 16 * 2 ** threshold.clamp(-4, 3), 16 * torch.stack([weight, level + bias]), tilts, output
 
     def _normal(self, shape: torch.Size) -> Tensor:
-        return self.dials.new_empty(shape).normal_(generator=self._generator)
+        return self.parameters.new_empty(shape).normal_(generator=self._generator)
 
 
 def _whole(numbers: Tensor, most: int) -> list[int]:

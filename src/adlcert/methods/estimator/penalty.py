@@ -42,7 +42,7 @@ class SmoothBound:
             # So a cross-entropy fades out over the first calls, while the tuning of the noise fades in.
             self._calls += 1
             warm = min(1, self._calls / WARM_UP)
-            self._objective.turn(RATE * warm**2)
+            self._objective.step(RATE * warm**2)
             batch = Batch(form.first_outputs(), self._objective.frame.energies(form.features), labels)
             bound = self._objective(batch, form.layers, start.layers)
             return bound if warm == 1 else bound + (1 - warm) * cross_entropy(as_scores(form.outputs()), labels)

@@ -10,10 +10,10 @@ from adlcert.certificate.network import full_precision
 from adlcert.certificate.proofs.estimator.form import Form, Layer
 from adlcert.certificate.proofs.estimator.header import Header, write_header
 from adlcert.certificate.proofs.estimator.measure import Reading, Sampling
+from adlcert.certificate.sample import Progress
 from adlcert.certificate.state import State
-from adlcert.methods.decoded.effort import Effort
-from adlcert.methods.decoded.task import Progress, Task
 from adlcert.methods.estimator.objective import Batch, Objective, outlines
+from adlcert.methods.problem import Effort, Problem
 
 STEPS = {"quick": 80, "normal": 240, "thorough": 800}  # for each frame
 MOST_DRAWS = {"quick": 256, "normal": 1024, "thorough": 4096}  # for each example
@@ -30,7 +30,7 @@ def moved(weights: State, reference: State) -> list[str]:
     return [name for name in sorted(reference) if not weights[name].equal(reference[name])]
 
 
-def first_form(task: Task, weights: State) -> Form:
+def first_form(task: Problem, weights: State) -> Form:
     """Raises `FormError` for a network that the estimator does not serve."""
     rows = torch.arange(min(2, len(task.sample)))
     with full_precision():
@@ -45,7 +45,7 @@ def numbers_in_a_draw(form: Form) -> int:
     return sum(len(layer.bias) for layer in form.layers)
 
 
-def find_estimator(task: Task, weights: State, effort: Effort, progress: Progress) -> tuple[Bits, Sampling]:
+def find_estimator(task: Problem, weights: State, effort: Effort, progress: Progress) -> tuple[Bits, Sampling]:
     width = first_form(task, weights).features.shape[1]
     few, reading = task.sample.few(min(MOST_EXAMPLES, max(BATCH, MOST_FEATURES // width))), _reading(task, weights)
     with full_precision():
@@ -66,7 +66,7 @@ def find_estimator(task: Task, weights: State, effort: Effort, progress: Progres
     return message, Sampling(draws_for(form, examples, effort), (task.seed, task.processes.rank))
 
 
-def _reading(task: Task, weights: State) -> Reading:
+def _reading(task: Problem, weights: State) -> Reading:
     network = task.architecture.with_weights(weights, task.device)
     return Reading(network, moved(weights, task.reference), weights, task.reference)
 
@@ -74,7 +74,7 @@ def _reading(task: Task, weights: State) -> Reading:
 @torch.inference_mode(False)
 @torch.enable_grad()
 def _tuned(
-    task: Task, outline: Header, form: Form, reference: Sequence[Layer], labels: torch.Tensor, steps: int
+    task: Problem, outline: Header, form: Form, reference: Sequence[Layer], labels: torch.Tensor, steps: int
 ) -> tuple[float, Header]:
     examples, first = len(task.sample), form.first_outputs()
     bits = len(write_header(outline, task.reference)) + task.extra_bits + math.log2(2 * examples**0.5 / task.delta)
@@ -87,6 +87,6 @@ def _tuned(
     for step in range(steps):
         rows = pool[torch.randint(len(pool), (BATCH,), generator=generator)]
         objective(Batch(*(part[rows] for part in whole)), form.layers, reference).backward()
-        objective.turn(0.25 * (1 - step / steps) ** 2)
+        objective.step(0.25 * (1 - step / steps) ** 2)
     header, rows = objective.header(form.layers), torch.arange(MOST_EXAMPLES) % len(labels)
     return float(objective(Batch(*(part[rows] for part in whole)), form.layers, reference, header)), header

@@ -7,7 +7,7 @@ UNSEEN = 1.0  # the hardness of an example that has not been drawn yet
 FLOOR = 0.15  # the least chance, against the mean
 
 
-class Drawer:
+class ImportanceSampler:
     def __init__(self, examples: int, hardness: Tensor | None, generator: torch.Generator) -> None:
         self._generator = generator
         self.hardness = torch.full((examples,), UNSEEN) if hardness is None else hardness.clone()
@@ -26,10 +26,9 @@ class Drawer:
         rows = rows[torch.randperm(count, generator=self._generator)].view(steps, batch)
         return rows, chances.mean() / chances[rows]
 
-    def learn(self, rows: Tensor, pulls: Tensor) -> None:
-        """`pulls` are the sizes of the drawn examples' gradients."""
+    def update(self, rows: Tensor, gradient_sizes: Tensor) -> None:
         drawn, which = rows.flatten().unique(return_inverse=True)
-        squared = which.bincount(pulls.square().flatten()) / which.bincount()
+        squared = which.bincount(gradient_sizes.square().flatten()) / which.bincount()
         before = self.hardness[drawn]
         self.hardness[drawn] = torch.where(before == UNSEEN, squared + 0.002, before.lerp(squared, 0.3))
         # Easy examples that were first seen together would otherwise all come back together.

@@ -17,7 +17,7 @@ def fits_in_memory(sample: Sample) -> bool:
     return sum(leaf.nbytes for leaf in tree_leaves(sample.take(torch.tensor([0])))) * len(sample) <= MOST_BYTES
 
 
-def held_if_slow(sample: Sample) -> Sample:
+def preloaded_if_slow(sample: Sample) -> Sample:
     """The same tensors either way, so the timing cannot change a result."""
     positions = torch.arange(min(BATCH, len(sample)))
     first, started = sample.take(positions), time.perf_counter()

@@ -1,0 +1,61 @@
+"""What a search would move, and how long it would take here, from a few of its own steps."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from adlcert.certificate.mistakes import plain_error
+from adlcert.certificate.processes import Processes
+from adlcert.certificate.state import State
+from adlcert.methods.decoded import frozen
+from adlcert.methods.decoded.fit import Fit, StepSettings
+from adlcert.methods.decoded.hyperparameters import attempts_for
+from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
+from adlcert.methods.decoded.preloading import fits_in_memory, preloaded_if_slow
+from adlcert.methods.problem import Effort, Problem
+
+PASSES = 2  # over the sample: to choose a message, and to count its mistakes
+CODEWORD_SHARE = 0.1
+
+
+def forecast(
+    problem: Problem, weights: State | None, moving: Moving, effort: Effort, *, timed: bool = True
+) -> tuple[set[str], float | None]:
+    """The names of the tensors that may move, and the expected seconds if `timed`."""
+    groups = plan_groups(problem, weights, moving, effort)
+    moved = {name for plans in groups for plan in plans for name in plan.parts}
+    return moved, _expected_seconds(problem, groups, effort) if timed else None
+
+
+@torch.no_grad()
+def _expected_seconds(problem: Problem, groups: list[list[Plan]], effort: Effort) -> float:
+    few = replace(problem, sample=problem.sample.few(128), processes=Processes())
+    one_pass = (
+        _seconds(partial(plain_error, few.build(problem.reference)[1], few.sample))
+        * len(problem.sample)
+        / len(few.sample)
+    )
+    total = PASSES * one_pass / problem.processes.count
+    for plans in groups:
+        cut = frozen.cut(problem, plans)
+        quicker = cut.problem_on(few, cut.features(few, lambda *_: None)) if cut else few
+        if not cut and fits_in_memory(problem.sample):
+            quicker = replace(few, sample=preloaded_if_slow(few.sample))
+        attempts = attempts_for(quicker, effort, len(problem.sample))
+        fit = Fit(quicker, plans[-1], attempts[0], memory=1)
+        steps = sum(hyper.steps(len(plans)) for hyper in attempts)
+        total += (1 + CODEWORD_SHARE) * steps * _seconds(partial(fit.run, 2, StepSettings(1, 0))) / 2
+    return total
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The quickest of a few runs, since the first ones also warm caches."""
+    times: list[float] = []
+    while len(times) < 20 and (len(times) < 2 or sum(times) < 0.5):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)

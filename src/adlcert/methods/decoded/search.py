@@ -1,0 +1,106 @@
+"""The search from end to end: try each plan, shape the best, code it, and keep the best message."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from adlcert.certificate.bits import Bits
+from adlcert.certificate.claim import AUTHORS_TOLERANCE
+from adlcert.certificate.mistakes import margins
+from adlcert.certificate.network import full_precision
+from adlcert.certificate.proofs.decoded.decoder import decode
+from adlcert.certificate.proofs.decoded.message import UNCHANGED, Description, write
+from adlcert.certificate.sample import BATCH, Progress
+from adlcert.certificate.state import State
+from adlcert.certificate.tails import binomial_bound
+from adlcert.methods.decoded import frozen
+from adlcert.methods.decoded.centring import centred
+from adlcert.methods.decoded.coding import Coding
+from adlcert.methods.decoded.hyperparameters import Hyperparameters, attempts_for
+from adlcert.methods.decoded.phase import Phase
+from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
+from adlcert.methods.decoded.preloading import preloaded_if_slow
+from adlcert.methods.decoded.prior import rounded_parts
+from adlcert.methods.decoded.shaping import Shaping, pruned
+from adlcert.methods.journal import Journal
+from adlcert.methods.problem import Effort, Problem
+
+
+def find_message(
+    problem: Problem, weights: State | None, moving: Moving, effort: Effort, journal: Journal, progress: Progress
+) -> Bits:
+    """The message with the least bound. All messages belong to one code, so choosing among them is already paid for."""
+    scored = []
+    for number, plans in enumerate(plan_groups(problem, weights, moving, effort)):
+        quicker = _with_quickest_inputs(problem, plans, f"{number} features", journal, progress)
+        attempts = attempts_for(quicker, effort, len(quicker.sample))
+        runner = _Runner(journal, progress, sum(hyper.steps(len(plans)) for hyper in attempts))
+        easier, restored = centred(quicker, plans)
+        for attempt, hyper in enumerate(attempts):
+            reseeded = replace(easier, seed=problem.seed + 1000 * attempt)
+            message = restored(runner.message(reseeded, plans, hyper, f"{number}.{attempt}"))
+            scored.append((_score(quicker, message), message))
+        if number == 0:
+            scored.append((_score(quicker, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
+    return problem.processes.gather(min(scored)[1] if scored else UNCHANGED)[0]
+
+
+def _with_quickest_inputs(
+    problem: Problem, plans: list[Plan], key: str, journal: Journal, progress: Progress
+) -> Problem:
+    cut = frozen.cut(problem, plans)
+    if cut is None:
+        return replace(problem, sample=preloaded_if_slow(problem.sample))
+    saved = journal.once(key, lambda: {"features": cut.features(problem, progress)})
+    return cut.problem_on(problem, saved["features"])
+
+
+@dataclass
+class _Runner:
+    """Runs the phases for one group of plans, through the journal, and reports their progress."""
+
+    journal: Journal
+    progress: Progress
+    total_steps: int
+    steps_done: int = 0
+
+    def message(self, problem: Problem, plans: list[Plan], hyper: Hyperparameters, key: str) -> Bits:
+        def shaped(name: str, plan: Plan, steps: int) -> tuple[dict[str, Any], Plan]:
+            result = self._run(f"{key} {name}", steps, partial(Shaping, problem, plan, hyper, steps))
+            parts = rounded_parts(plan, result["header"])
+            return result, replace(plan, parts=parts, posterior=result["posterior"], hardness=result["hardness"])
+
+        trials = (shaped(plan.name, plan, hyper.trial_steps) for plan in plans if len(plans) > 1)
+        _, winner = min(trials, key=lambda outcome: outcome[0]["rank"], default=(None, plans[0]))
+        result, winner = shaped("shaping", winner, hyper.shaping_steps)
+        final, path = pruned(winner, result["idle"], problem), []
+        if any(part.spread for part in final.parts.values()):
+            coding = partial(Coding, problem, final, hyper, result["price"])
+            path = self._run(f"{key} coding", hyper.coding_steps, coding)["path"]
+        return write(Description(final.parts, tuple(path)), problem.reference)
+
+    def _run(self, key: str, steps: int, begin: Callable[[], Phase]) -> dict[str, Any]:
+        def advanced(phase: Phase) -> None:
+            self.progress("Searching", (self.steps_done + phase.progress["step"]) / self.total_steps, phase.estimate())
+
+        result = self.journal.finish(key, begin, advanced)
+        self.steps_done += steps
+        return result
+
+
+def _score(problem: Problem, message: Bits, to_beat: float = 2) -> float:
+    """The bound that a message would get, give or take the disagreement's tail. Stops once it cannot win."""
+    _, network = problem.build(decode(message, problem.reference))
+    examples, mistakes, disagreements = len(problem.sample), 0, 0
+    with full_precision():
+        for rows in problem.processes.positions(examples).split(BATCH):
+            scores = network.scores(problem.sample.take(rows))
+            mistakes += int((margins(scores, problem.sample.labels[rows]) <= AUTHORS_TOLERANCE).sum())
+            if problem.imitated is not None:
+                disagreements += int((margins(scores, problem.imitated[rows]) <= AUTHORS_TOLERANCE).sum())
+            if mistakes > to_beat * examples:
+                break
+    mistakes, disagreements = map(sum, zip(*problem.processes.gather((mistakes, disagreements)), strict=True))
+    bound = binomial_bound(mistakes, examples, problem.delta, len(message) + problem.extra_bits)
+    return float(bound) + disagreements / examples
