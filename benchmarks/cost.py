@@ -15,13 +15,14 @@ import torch
 from torch import Tensor, nn
 
 import adlcert
-from adlcert.api.preparation import prepare
-from adlcert.api.request import Request
-from adlcert.certificate.sample import BATCH
+from adlcert.certificate.network import Network
+from adlcert.certificate.reference import builtin_reference
+from adlcert.certificate.sample import BATCH, Sample
 from adlcert.methods.decoded.fit import Fit, StepSettings
 from adlcert.methods.decoded.hyperparameters import attempts_for
 from adlcert.methods.decoded.plans import plan_groups
 from adlcert.methods.decoded.trellis import Trellis
+from adlcert.methods.problem import Problem
 from benchmarks import nets
 from benchmarks.datasets import load
 from benchmarks.measure import run_adlcert
@@ -40,7 +41,8 @@ def quickest(jobs: list[Callable[[], object]], repeats: int = 5) -> list[float]:
 
 
 def steps(make: Callable[[], nn.Module], x: Tensor, y: Tensor) -> None:
-    model, problem = make(), prepare(Request(make, (x, y), reference="builtin", device="cpu")).task
+    model, sample = make(), Sample(lambda rows: x.index_select(0, rows), y, tuple("0123456789"))
+    problem = Problem(architecture=Network(make()), reference=builtin_reference(model), sample=sample)
     optimiser, hyper = torch.optim.Adam(model.parameters()), attempts_for(problem, "normal", len(x))[0]
 
     def plain() -> None:
@@ -50,7 +52,7 @@ def steps(make: Callable[[], nn.Module], x: Tensor, y: Tensor) -> None:
             optimiser.step()
 
     for plan in plan_groups(problem, None, "all", "normal")[0]:
-        fit = Fit(problem, plan, hyper, memory=100)
+        fit = Fit(problem, plan, hyper, window=100)
         adam, ours = quickest([plain, torch.no_grad()(lambda fit=fit: fit.run(STEPS, StepSettings(1, 0.01, 0.01)))])
         taken = f"{1e3 * ours / STEPS:.2f} ms, {ours / adam:.2f} of Adam's"
         print(f"{make.__name__}, {plan.name}: a step of {hyper.batch} examples takes {taken}")

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from adlcert.norms.classical.frame import STEP, Union
+from adlcert.norms.classical.margin_bounds import STEP, UnionBound
 from adlcert.norms.description import GRID, smallest_class
 from adlcert.norms.measured import Norms
 from adlcert.norms.survey import BOUNDS
@@ -99,8 +99,8 @@ def test_the_class_of_a_residual_network_holds_it():
 def test_the_union_spends_no_more_than_delta_and_rounds_up():
     spent = 0.0
     for power in range(-1000, 3000):
-        union, value = Union(), STEP ** (power - 0.5)
-        assert value < union.up(value) < value * STEP
+        union, value = UnionBound(), STEP ** (power - 0.5)
+        assert value < union.round_up(value) < value * STEP
         spent += math.exp(-union.nats)
     assert 0.99 < spent < 1
 

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from adlcert.norms import calls
-from adlcert.norms.activations import SHAPES
+from adlcert.norms.activations import NONLINEARITIES
 from adlcert.norms.layers import run
 from tests.norms.helpers import Forward, filled, jacobian, measured, randn, surveyed, top
 
@@ -192,11 +192,11 @@ SETTINGS = {"clamp": [(0.5, 2.0)], "clamp_min": [(0,)], "clip": [(None, -1.0)], 
 SETTINGS |= {"gelu": [(), ("tanh",)], "softplus": [(), (0.5,)], "elu": [(), (2.0,)]}
 
 
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("name", NONLINEARITIES)
 def test_each_activations_constants_match_a_scan(name):
     x = torch.linspace(-12, 12, 48_001, dtype=torch.float64)
     for arguments in SETTINGS.get(name, [()]):
-        shape = SHAPES[name](*arguments)
+        shape = NONLINEARITIES[name](*arguments)
         slopes = shape.apply(x).diff() / x.diff()
         assert 0.997 * shape.slope <= slopes.abs().max() <= shape.slope + 1e-9
         assert shape.at_zero == pytest.approx(abs(float(shape.apply(x[24_000]))), abs=1e-9)

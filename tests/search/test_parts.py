@@ -79,7 +79,9 @@ def test_the_path_ends_in_whichever_likely_way_makes_fewest_mistakes():
     shaped = Journal(problem.processes).finish(
         "", lambda: Shaping(problem, plan, Hyperparameters(batch=64), 400), lambda _: None
     )
-    plan = replace(plan, parts=rounded_parts(plan, shaped["header"]), posterior=shaped["posterior"], settled=True)
+    plan = replace(
+        plan, parts=rounded_parts(plan, shaped["header"]), posterior=shaped["posterior"], header_is_final=True
+    )
     coding = Coding(problem, plan, Hyperparameters(batch=256, coding_steps=400), shaped["price"])
     path = Journal(problem.processes).finish("", lambda: coding, lambda _: None)["path"]
 
@@ -121,7 +123,7 @@ def test_adam_steps_as_pytorchs_does(dtype):
 def test_fixed_values_and_rounded_scales_stay_put():
     problem = problem_for(nn.Linear(6, 3), *blobs())
     fit, fixed = (
-        Fit(problem, plan_groups(problem, None, "all", "quick")[0][-1], Hyperparameters(batch=8), memory=1),
+        Fit(problem, plan_groups(problem, None, "all", "quick")[0][-1], Hyperparameters(batch=8), window=1),
         torch.tensor([0, 5]),
     )
     with torch.no_grad():
@@ -160,7 +162,7 @@ def test_the_search_builds_the_decoders_weights_and_their_gradients(which):
 
     def objective(values):
         prior.refresh()
-        prior.install(values)
+        prior.set_weights(values)
         return sum(
             float((coded.tensor.detach() * along).sum()) for coded, along in zip(prior.moving, directions, strict=True)
         )
@@ -169,7 +171,7 @@ def test_the_search_builds_the_decoders_weights_and_their_gradients(which):
     decoded = decode(write(Description(rounded_parts(plan, prior.header), path), problem.reference), problem.reference)
     assert all(torch.allclose(tensor, decoded[name], atol=1e-4) for name, tensor in tensors(module).items())
 
-    prior.pull_back(directions, out=(gradient := torch.empty(prior.size)))
+    prior.coordinate_gradient(directions, out=(gradient := torch.empty(prior.size)))
     by_header = prior.header_gradient(gradient * values, directions) * QUARTER_OCTAVE
     step, turn = torch.randn(prior.size), 0.01 * torch.randn_like(prior.header) * prior.learned
     assert objective(values + step) - here == pytest.approx(float(gradient @ step), rel=1e-3)
@@ -216,7 +218,7 @@ def test_features_are_cached_only_where_the_head_sees_all_that_matters():
 
 def test_a_finished_fit_is_freed_at_once():
     problem = problem_for(nn.Linear(6, 3), *blobs())
-    fit = Fit(problem, plan_groups(problem, None, "all", "quick")[0][0], Hyperparameters(batch=8), memory=1)
+    fit = Fit(problem, plan_groups(problem, None, "all", "quick")[0][0], Hyperparameters(batch=8), window=1)
     with torch.no_grad():
         fit.run(8, StepSettings(1, 0.01, 0.01))
     alive = weakref.ref(fit)

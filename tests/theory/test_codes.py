@@ -7,7 +7,7 @@ import pytest
 
 from adlcert.errors import InputError
 from adlcert.theory.brackets import concatenate, parse, serialise
-from adlcert.theory.codes import Reader, Writer, from_bits, to_bits
+from adlcert.theory.codes import MessageReader, Writer, from_bits, to_bits
 
 
 @cache
@@ -34,7 +34,7 @@ def test_bracketed_strings_are_few_and_prefix_free():
     for leaves in range(1, 6):
         for string in strings(leaves):
             message = serialise(string)
-            reader = Reader(message.bits)
+            reader = MessageReader(message.bits)
             assert parse(reader) == string
             reader.finish()
             assert message.length == leaves and len(message.bits) <= 4 * leaves - 2
@@ -50,7 +50,7 @@ def test_deep_strings_need_no_recursion():
     for _ in range(5000):
         string = (string, 1)
     message = serialise(string)
-    assert str(serialise(parse(Reader(message.bits)))) == str(message)
+    assert str(serialise(parse(MessageReader(message.bits)))) == str(message)
 
 
 @pytest.mark.parametrize("string", [(), (1,), (0, 2), (0, ())])
@@ -64,7 +64,7 @@ def test_the_writer_brackets_its_fields_as_serialise_does():
     writer.put_strings(np.array(sum(fields, ()), dtype=np.uint8), np.array([len(field) for field in fields]))
     message = writer.message()
     assert str(message) == "".join(str(serialise(concatenate(*field))) for field in fields)
-    reader = Reader(message.bits, bracketed=True)
+    reader = MessageReader(message.bits, bracketed=True)
     assert ([tuple(reader.string()) for _ in fields], message.length) == (fields, 7)
 
 
@@ -78,10 +78,10 @@ def test_integers_are_written_most_significant_first(width, rng):
 
 def test_a_reader_takes_exactly_its_bits():
     ones = np.ones(3, dtype=np.uint8)
-    for call in (lambda: Reader(ones).take(4), lambda: Reader(ones).unary()):
+    for call in (lambda: MessageReader(ones).take(4), lambda: MessageReader(ones).unary()):
         with pytest.raises(InputError, match="ends early"):
             call()
     with pytest.raises(InputError, match="3 bits are left over"):
-        Reader(ones).finish()
+        MessageReader(ones).finish()
     with pytest.raises(InputError, match="zeros and ones"):
-        Reader(2 * ones)
+        MessageReader(2 * ones)

@@ -8,7 +8,7 @@ from adlcert.theory import calculus, coders, sketch
 from adlcert.theory.activations import SIGMOID, TANH
 from adlcert.theory.bound import describe, output_cover
 from adlcert.theory.brackets import parse
-from adlcert.theory.codes import Reader, Writer
+from adlcert.theory.codes import MessageReader, Writer
 from adlcert.theory.compressors import Net
 from adlcert.theory.covers import Cover, fixed_length_log_cover
 from adlcert.theory.layers import Architecture, Radii, Residual, dense, fixed_matrix, multilayer
@@ -55,7 +55,7 @@ def test_the_check_catches_rounding_down(name, rng, monkeypatch):
 def unchecked_search(net, member, anchors, rng):
     """A biased compressor may have no cover element at all; let it through to the check."""
     message = net._group.encode(member, rng, net.cover.groups)
-    return message, net._read(anchors, Reader(message.bits, net.base.rules.bracketed))
+    return message, net._read(anchors, MessageReader(message.bits, net.base.rules.bracketed))
 
 
 def test_the_check_catches_an_activation_applied_to_an_estimate(rng):
@@ -83,7 +83,7 @@ def taylor_errors(roulette, rng, offset=0.45, copies=100_000):
     point, writer = np.array([[0.5, -0.1]]), Writer(isinstance(roulette, Coins))
     coder = coders.taylor(coders.known(point), TANH, roulette, "anchor")
     coder.write([], copies, rng, writer)
-    reader = Reader(writer.message().bits, isinstance(roulette, Coins))
+    reader = MessageReader(writer.message().bits, isinstance(roulette, Coins))
     return coder.read({"anchor": point + offset}, copies, reader) - np.tanh(point)
 
 
@@ -116,7 +116,7 @@ def test_the_activation_variance_holds_in_the_worst_case(rules, rng):
     coder = coders.taylor(replace(coders.known(np.zeros((1, width))), read=read), worst, step.roulette, "anchor")
     writer = Writer()
     coder.write([], 20_000, rng, writer)
-    errors = coder.read({"anchor": np.zeros((1, width))}, 20_000, Reader(writer.message().bits)) - 1 / (
+    errors = coder.read({"anchor": np.zeros((1, width))}, 20_000, MessageReader(writer.message().bits)) - 1 / (
         1 - rules.accuracy
     )
     assert bias(errors) < 4.5
@@ -161,7 +161,7 @@ def test_decoding_needs_only_the_bits(rules, rng):
 def test_a_literal_code_is_made_of_bracketed_strings(rng):
     compressor, member = SPECIMENS["sigmoid, literal"].build(rng)
     code = compressor.encode(member, rng, copies=3)
-    reader = Reader(code.bits)
+    reader = MessageReader(code.bits)
     assert sum(np.size(parse(reader)) for _ in range(3 + 1)) == code.length  # each copy's coins, then the sketches
     reader.finish()
 

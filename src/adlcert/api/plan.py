@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adlcert.errors import InputError
-from adlcert.report.paper_plan import Plan, PlannedBound
+from adlcert.report.paper_plan import PlannedBound, PlanResult
 from adlcert.theory.activations import Activation, activation_named
 from adlcert.theory.bound import class_bound, examples_needed
 from adlcert.theory.layers import Radii, multilayer
@@ -32,7 +32,7 @@ def plan(
     lipschitz: float | None = None,
     loss_bound: float | None = None,
     gap: float | None = None,
-) -> Plan:
+) -> PlanResult:
     """Theorem 5.1 for dense networks of these widths, inputs first. It needs no network and no data.
 
     Each layer lies within `spectral`, `frobenius` and `bias_radius` of a reference whose norms are at most
@@ -68,7 +68,7 @@ def plan(
             examples_needed=examples_needed(architecture, target, loss, delta=delta, variant=variant),
         )
 
-    return Plan(
+    return PlanResult(
         literal=planned("literal"),
         tuned=planned("tuned"),
         widths=tuple(map(int, widths)),

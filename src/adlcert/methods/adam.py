@@ -5,8 +5,8 @@ from torch import Tensor
 
 
 class Adam:
-    def __init__(self, like: Tensor, momentum: float, memory: float = 0.99) -> None:
-        self._momentum, self._memory = momentum, memory
+    def __init__(self, like: Tensor, beta1: float, beta2: float = 0.99) -> None:
+        self._beta1, self._beta2 = beta1, beta2
         self.moments = like.new_zeros(2, *like.shape)
         self.steps = like.new_zeros((), dtype=torch.float32)
 
@@ -18,8 +18,8 @@ class Adam:
         torch._fused_adam_(
             *([values], [gradient], [first], [second], [], [self.steps]),
             lr=rate.float(),
-            beta1=self._momentum,
-            beta2=self._memory,
+            beta1=self._beta1,
+            beta2=self._beta2,
             weight_decay=0,
             eps=1e-6,
             amsgrad=False,

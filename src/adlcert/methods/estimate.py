@@ -5,9 +5,9 @@ import math
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 
-# The bound's own exchange rate undervalues bits, since refitting during coding lowers the error but not the length.
-CAUTION = 1.75
-IMITATION = 0.37  # disagreement enters a bound once; the error enters about 1.7 times
+# The bound's slopes alone price bits too low, since refitting during coding lowers the error but not the length.
+PRICE_FACTOR = 1.75
+DISAGREEMENT_WEIGHT = 0.37  # in the loss: disagreement enters a bound once, and the error about 1.7 times
 
 
 def estimated_bound(error: float, bits: float, examples: int) -> float:
@@ -25,4 +25,4 @@ def price_of_a_nat(error: float, loss: float, bits: float, examples: int) -> flo
     error = min(max(error, 0.5 / examples), 0.9)
     bound = min(estimated_bound(error, bits, examples), 0.999)
     log_odds_ratio = math.log(bound / (1 - bound) * (1 - error) / error)
-    return CAUTION * min(max(loss / error, 1.5), 3.5) / min(max(log_odds_ratio, 0.4), 2.5)
+    return PRICE_FACTOR * min(max(loss / error, 1.5), 3.5) / min(max(log_odds_ratio, 0.4), 2.5)

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from adlcert.norms.activations import SHAPES
+from adlcert.norms.activations import NONLINEARITIES
 from adlcert.norms.convolution import Axis
-from adlcert.norms.layers import Activation, Affine, Join, Layer, Sum
+from adlcert.norms.layers import ActivationLayer, Affine, Join, Node, Sum
 from adlcert.norms.pools import POOLS, per_axis, read_pool
 
-Steps = Sequence[Layer | None]  # applied in turn; none at all for a call that changes no value
+Steps = Sequence[Node | None]  # applied in turn; none at all for a call that changes no value
 
 _RESHAPES = {"view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze"}
 _COPIES = {"contiguous", "clone", "detach", "to", "type", "type_as", "float", "double", "cpu"}
@@ -53,9 +53,9 @@ def read_call(
         return _dropout(*args, **kwargs)
     if name in POOLS:
         return [read_pool(name, function, *args, **kwargs)]
-    if name in SHAPES and not any(isinstance(value, Tensor) for value in [*args[1:], *kwargs.values()]):
-        shape = SHAPES[name](*args[1:], **kwargs)
-        return [Activation(shape=shape, in_shape=_shape(x), out_shape=_shape(x)) if shape else None]
+    if name in NONLINEARITIES and not any(isinstance(value, Tensor) for value in [*args[1:], *kwargs.values()]):
+        known, shape = NONLINEARITIES[name](*args[1:], **kwargs), _shape(x)
+        return [ActivationLayer(kind=known.name, function=known, in_shape=shape, out_shape=shape) if known else None]
     return _AFFINE[name](*args, **kwargs) if name in _AFFINE else [None]
 
 
@@ -78,7 +78,7 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Steps:
         return [None]
     (outputs, inputs), rows = weight.shape, math.prod(x.shape[1:-1])
     if rows == 1:
-        return [Affine(weight=weight, bias=bias, in_shape=(inputs,), out_shape=(outputs,))]
+        return [Affine(kind="dense", weight=weight, bias=bias, in_shape=(inputs,), out_shape=(outputs,))]
     # Applied to each row of an example, it is a convolution of one tap between two transpositions.
     before, after = x.new_zeros(len(x), rows, inputs), x.new_zeros(len(x), outputs, rows)
     return [
@@ -112,7 +112,10 @@ def _convolution(
         sides = [(side, side) for side in per_axis(0 if padding == "valid" else padding, count)]
     axes = tuple(Axis(*settings) for settings in zip(x.shape[2:], taps, strides, dilations, sides, strict=True))
     out_shape = (len(weight), *(len(axis.windows) for axis in axes))
-    return [Affine(weight=weight, bias=bias, axes=axes, groups=groups, in_shape=_shape(x), out_shape=out_shape)]
+    layer = Affine(
+        kind="convolution", weight=weight, bias=bias, axes=axes, groups=groups, in_shape=_shape(x), out_shape=out_shape
+    )
+    return [layer]
 
 
 def _batch_norm(
@@ -148,15 +151,14 @@ def _arithmetic(name: str, x: Tensor, constant: Tensor | float) -> Affine | None
 def _scaling(shape: tuple[int, ...], scale: Tensor, shift: Tensor | None) -> Affine:
     axes = tuple(Axis(size, taps=1) for size in shape[1:])
     weight = scale.reshape(-1, *[1] * len(shape))
-    return Affine(weight=weight, bias=shift, axes=axes, groups=shape[0], scaling=True, in_shape=shape, out_shape=shape)
+    return Affine(
+        kind="scaling", weight=weight, bias=shift, axes=axes, groups=shape[0], in_shape=shape, out_shape=shape
+    )
 
 
 _AFFINE: dict[str, Callable[..., Steps]] = {
     "linear": _linear,
-    "matmul": _matmul,
-    "mm": _matmul,
-    "conv1d": _convolution,
-    "conv2d": _convolution,
-    "conv3d": _convolution,
+    **dict.fromkeys(["matmul", "mm"], _matmul),
+    **dict.fromkeys(["conv1d", "conv2d", "conv3d"], _convolution),
     "batch_norm": _batch_norm,
 }

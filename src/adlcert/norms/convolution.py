@@ -94,17 +94,15 @@ def _spectrum(taps: NDArray, axes: Sequence[Axis], lengths: Sequence[int]) -> It
     in_residue = residue_of_tap.reshape(-1) == np.arange(residue_of_tap.max() + 1)[:, None]
     by_tap = np.ascontiguousarray(taps.reshape(-1, count).T)
 
-    # A real kernel has conjugate matrices at opposite frequencies. In a shuffled order, few set a new record.
+    # A real kernel has conjugate matrices at opposite frequencies. Shuffled, few raise the largest norm so far.
     frequencies = np.random.default_rng(0).permutation(_grid([*lengths[:-1], lengths[-1] // 2 + 1]))
     at_once = max(1, ENTRIES_AT_ONCE // (max(by_tap.shape) * len(in_residue)))
     for start in range(0, len(frequencies), at_once):
         turns = (frequencies[start : start + at_once, None] * shifts % lengths / lengths).sum(axis=-1)
         roots = (np.exp(2j * np.pi * turns)[:, None] * in_residue).reshape(-1, count)
         entries = np.empty((len(roots), by_tap.shape[1]), complex)
-        entries.real, entries.imag = (
-            np.ascontiguousarray(roots.real) @ by_tap,
-            np.ascontiguousarray(roots.imag) @ by_tap,
-        )
+        entries.real = np.ascontiguousarray(roots.real) @ by_tap
+        entries.imag = np.ascontiguousarray(roots.imag) @ by_tap
         matrices = entries.reshape(len(turns), len(in_residue), groups * outputs, inputs).swapaxes(1, 2)
         yield matrices.reshape(len(turns) * groups, outputs, -1)
 

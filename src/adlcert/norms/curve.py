@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 
-from adlcert.norms.evidence import Evidence
-from adlcert.norms.measured import Measured, NotCovered
+from adlcert.norms.measured import MeasuredNetwork, NotCovered
 from adlcert.norms.spectral import upward
+from adlcert.norms.statistics import SampleStatistics
 
 MOST_EXAMPLES = 1e300
 PRECISION = 0.004  # of the logarithm of the number of examples needed
@@ -21,8 +21,8 @@ PRECISION = 0.004  # of the logarithm of the number of examples needed
 class Case:
     """Everything that a bound may read. `input_norm` bounds the input over the whole distribution."""
 
-    network: Measured
-    evidence: Evidence
+    network: MeasuredNetwork
+    statistics: SampleStatistics
     delta: float
     input_norm: float | None
 
@@ -58,12 +58,12 @@ class Bound:
     examples_needed: float | None = None
 
 
-def useful_margins(grid: NDArray, loss: Callable[[NDArray], NDArray], evidence: Evidence) -> NDArray:
+def useful_margins(grid: NDArray, loss: Callable[[NDArray], NDArray], statistics: SampleStatistics) -> NDArray:
     """Those whose training loss is below the error of guessing, or else 1, which every grid holds.
 
     As γ grows without end, every bound tends to 1 plus a little, whatever the network. That value says nothing.
     """
-    useful = grid[loss(grid) < evidence.guessing_error]
+    useful = grid[loss(grid) < statistics.guessing_error]
     return useful if len(useful) else np.ones(1)
 
 
@@ -71,11 +71,11 @@ def evaluate(name: str, title: str, bound: Callable[[Case], Curve], case: Case) 
     try:
         with np.errstate(all="ignore"):
             curve = bound(case)
-            values = curve.loss + curve.gap(case.evidence.examples)
+            values = curve.loss + curve.gap(case.statistics.examples)
             best = int(values.argmin())
             if not math.isfinite(upward(values[best])):
                 raise OverflowError
-            needed = _examples_needed(curve, case.evidence.guessing_error)
+            needed = _examples_needed(curve, case.statistics.guessing_error)
     except NotCovered as reason:
         return Bound(name=name, title=title, reason=str(reason))
     except OverflowError:

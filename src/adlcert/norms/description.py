@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from adlcert.errors import InputError
 from adlcert.norms.curve import Case, Curve, useful_margins
-from adlcert.norms.layers import Activation, Affine, Join, Layer, Pool, Sum
-from adlcert.norms.measured import Measured, Norms, NotCovered
+from adlcert.norms.layers import ActivationLayer, Affine, Join, Node, Pool, Sum
+from adlcert.norms.measured import MeasuredNetwork, Norms, NotCovered
 from adlcert.theory import layers as theory
 from adlcert.theory.activations import activation_named
 from adlcert.theory.bound import class_bounds
@@ -23,13 +23,13 @@ GRID = 2.0 ** (np.arange(-64, 64) / 4)
 
 
 def description_length(case: Case, variant: str) -> Curve:
-    network, evidence = case.network, case.evidence
+    network, statistics = case.network, case.statistics
     for layer in network.layers:
         _require_covered(layer)
     architecture = smallest_class(network, case.required_input_norm())
-    radii = sum(2 + (norms.layer.bias is not None) for norms in network.norms.values())
+    radii = sum(2 if norms.layer.bias is None else 3 for norms in network.norms.values())
     union_bits = (radii + 1) * math.log2(len(GRID))
-    gammas = useful_margins(GRID, evidence.ramp_loss, evidence)
+    gammas = useful_margins(GRID, statistics.ramp_loss, statistics)
     losses = [Ramp(float(gamma)) for gamma in gammas]
 
     def gap(examples: float) -> NDArray:
@@ -38,28 +38,28 @@ def description_length(case: Case, variant: str) -> Curve:
         )
         return np.array([bound.gap for bound in found])
 
-    return Curve(gammas, evidence.ramp_loss(gammas), gap)
+    return Curve(gammas, statistics.ramp_loss(gammas), gap)
 
 
-def smallest_class(network: Measured, input_norm: float) -> theory.Architecture:
+def smallest_class(network: MeasuredNetwork, input_norm: float) -> theory.Architecture:
     """The class with radii on the grid that just holds the network."""
-    # For each layer, the last one before it through which all its paths from the input run.
-    before: dict[Layer, Layer] = {}
+    # A layer's dominator is the last one before it through which all its paths from the input run.
+    dominator: dict[Node, Node] = {}
     for layer in network.layers:
-        lines = [_line(source, before) for source in layer.sources]
-        before[layer] = next(step for step in lines[0] if step in lines[-1])
-    described: set[Layer] = set()
+        lines = [_dominators(source, dominator) for source in layer.sources]
+        dominator[layer] = next(step for step in lines[0] if step in lines[-1])
+    described: set[Node] = set()
 
-    def between(start: Layer, end: Layer) -> list[theory.Layer]:
-        line = _line(end, before)
+    def between(start: Node, end: Node) -> list[theory.Layer]:
+        line = _dominators(end, dominator)
         return [describe(layer) for layer in reversed(line[: line.index(start)])]
 
-    def describe(layer: Layer) -> theory.Layer:
+    def describe(layer: Node) -> theory.Layer:
         if layer in described:
             raise NotCovered(f"{layer} feeds skip connections that cross, and the theorem needs them nested")
         described.add(layer)
         if isinstance(layer, Sum):
-            return theory.Residual(*(between(before[layer], source) for source in layer.sources))
+            return theory.Residual(*(between(dominator[layer], source) for source in layer.sources))
         if isinstance(layer, Pool):
             return theory.FixedMap(layer.inputs, layer.outputs, layer.slope)
         return _affine(network.norms[layer]) if isinstance(layer, Affine) else activation_named(layer.kind)
@@ -68,19 +68,19 @@ def smallest_class(network: Measured, input_norm: float) -> theory.Architecture:
     return theory.Architecture(source.outputs, input_norm, between(source, output))
 
 
-def _line(layer: Layer, before: dict[Layer, Layer]) -> Sequence[Layer]:
+def _dominators(layer: Node, dominator: dict[Node, Node]) -> Sequence[Node]:
     line = [layer]
-    while line[-1] in before:
-        line.append(before[line[-1]])
+    while line[-1] in dominator:
+        line.append(dominator[line[-1]])
     return line
 
 
-def _require_covered(layer: Layer) -> None:
-    if isinstance(layer, Activation):
+def _require_covered(layer: Node) -> None:
+    if isinstance(layer, ActivationLayer):
         try:
             activation_named(layer.kind)
         except InputError:
-            cause = "is not analytic" if layer.shape.pieces else "is not known to be strongly bounded"
+            cause = "is not analytic" if layer.function.pieces else "is not known to be strongly bounded"
             raise NotCovered(f"{layer} {cause}") from None
     if isinstance(layer, Pool) and layer.window > 1:
         raise NotCovered(f"{layer} is not analytic")
@@ -88,7 +88,7 @@ def _require_covered(layer: Layer) -> None:
         raise NotCovered(f"{layer} joins branches, and the theorem covers only their sums")
 
 
-def _affine(norms: Norms) -> theory.Affine:
+def _affine(norms: Norms) -> theory.LearnedMap:
     layer = norms.layer
 
     def rounded(radius: float) -> float:
@@ -103,5 +103,5 @@ def _affine(norms: Norms) -> theory.Affine:
         bias=0.0 if layer.bias is None else rounded(norms.bias_distance),
         reference_bias=norms.reference_bias,
     )
-    weights, channels = layer.weight.numel(), len(layer.weight)
-    return theory.Affine(layer.inputs, layer.outputs, radii, weights, channels, max(1, layer.reads), layer.positions)
+    weights, channels, reads = layer.weight.numel(), len(layer.weight), max(1, layer.reads)
+    return theory.LearnedMap(layer.inputs, layer.outputs, radii, weights, channels, reads, layer.positions)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from adlcert.norms.layers import Affine, Layer, Pool, readers
+from adlcert.norms.layers import Affine, Node, Pool, use_counts
 
 
-def fold(layers: Sequence[Layer]) -> list[Layer]:
-    uses = readers(layers)
-    current: dict[Layer, Layer] = {}  # each original layer that is still there, as it now stands
+def fold(layers: Sequence[Node]) -> list[Node]:
+    uses = use_counts(layers)
+    current: dict[Node, Node] = {}  # each original layer that is still there, as it now stands
     for original in layers:
         layer = replace(original, sources=tuple(current[source] for source in original.sources))
         if isinstance(layer, Affine) and uses[original.sources[0]] == 1 and (merged := _merge(layer.sources[0], layer)):
@@ -23,26 +23,26 @@ def fold(layers: Sequence[Layer]) -> list[Layer]:
     return list(current.values())
 
 
-def _merge(first: Layer, second: Affine) -> Affine | None:
+def _merge(first: Node, second: Affine) -> Affine | None:
     if isinstance(first, Pool) and first.padding:
-        return _padded(first, second, *first.padding)
+        return _fold_padding(first, second, *first.padding)
     if not isinstance(first, Affine):
         return None
-    if second.scaling and first.out_shape == second.in_shape:
-        return _then_scaled(first, second)
-    if first.scaling and second.kind == "dense":
-        return _scaled_then(first, second)
+    if second.kind == "scaling" and first.out_shape == second.in_shape:
+        return _fold_scaling_after(first, second)
+    if first.kind == "scaling" and second.kind == "dense":
+        return _fold_scaling_before(first, second)
     return None
 
 
-def _then_scaled(layer: Affine, scaling: Affine) -> Affine:
+def _fold_scaling_after(layer: Affine, scaling: Affine) -> Affine:
     scale = scaling.weight.flatten()
     weight = layer.weight * scale.reshape(-1, *[1] * (layer.weight.ndim - 1))
     bias = _total(None if layer.bias is None else layer.bias * scale, scaling.bias)
     return replace(layer, weight=weight, bias=bias, folded=(*layer.folded, scaling.name))
 
 
-def _scaled_then(scaling: Affine, dense: Affine) -> Affine:
+def _fold_scaling_before(scaling: Affine, dense: Affine) -> Affine:
     weight = dense.weight.double()
     shift = None if scaling.bias is None else weight @ scaling.bias.repeat_interleave(scaling.positions)
     weight = weight * scaling.weight.flatten().repeat_interleave(scaling.positions)
@@ -50,7 +50,7 @@ def _scaled_then(scaling: Affine, dense: Affine) -> Affine:
     return replace(dense, weight=weight, bias=_total(shift, dense.bias), sources=scaling.sources, folded=folded)
 
 
-def _padded(pad: Pool, layer: Affine, widths: Sequence[int], mode: str) -> Affine | None:
+def _fold_padding(pad: Pool, layer: Affine, widths: Sequence[int], mode: str) -> Affine | None:
     sides = list(zip(widths[::2], widths[1::2], strict=True))[::-1]
     unpadded = layer.kind == "convolution" and not any(any(axis.padding) for axis in layer.axes)
     if not unpadded or pad.out_shape != layer.in_shape or len(sides) != len(layer.axes) or min(widths) < 0:

@@ -13,21 +13,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adlcert.norms.activations import Shape
+from adlcert.norms.activations import Nonlinearity
 from adlcert.norms.convolution import Axis
 
 
 @dataclass(eq=False, kw_only=True)
-class Layer:
+class Node:
+    """A layer, with the layers that feed it."""
+
+    kind: str  # what it is, in a word or two for people
     name: str = ""
-    sources: tuple["Layer", ...] = ()
+    sources: tuple["Node", ...] = ()
     in_shape: tuple[int, ...] = ()
     out_shape: tuple[int, ...] = ()
-
-    @property
-    def kind(self) -> str:
-        """What it is, in a word or two for people."""
-        raise NotImplementedError
 
     @property
     def settings(self) -> object:
@@ -53,24 +51,14 @@ class Layer:
 
 
 @dataclass(eq=False, kw_only=True)
-class Input(Layer):
-    kind = "input"
-
-
-@dataclass(eq=False, kw_only=True)
-class Affine(Layer):
+class Affine(Node):
     """A convolution over any number of axes: with none it is dense, and with one input a group it is a scaling."""
 
     weight: Tensor  # (output channels, input channels / groups, *taps)
     bias: Tensor | None
     axes: tuple[Axis, ...] = ()
     groups: int = 1
-    scaling: bool = False
     folded: tuple[str, ...] = ()  # the layers merged into it
-
-    @property
-    def kind(self) -> str:
-        return "scaling" if self.scaling else "convolution" if self.axes else "dense"
 
     @property
     def settings(self) -> object:
@@ -105,7 +93,7 @@ class Affine(Layer):
         (x,) = values
         weight = self._single_precision if x.dtype == torch.float32 else self.weight.to(x.dtype)
         bias = None if self.bias is None else self.bias.to(x.dtype)
-        if self.scaling:
+        if self.kind == "scaling":
             shape = (-1, *[1] * len(self.axes))
             return x * weight.reshape(shape) + (0 if bias is None else bias.reshape(shape))
         if not self.axes:
@@ -120,22 +108,17 @@ class Affine(Layer):
 
 
 @dataclass(eq=False, kw_only=True)
-class Activation(Layer):
-    shape: Shape
-
-    @property
-    def kind(self) -> str:
-        return self.shape.name
+class ActivationLayer(Node):
+    function: Nonlinearity
 
     def apply(self, *values: Tensor) -> Tensor:
-        return self.shape.apply(*values)
+        return self.function.apply(*values)
 
 
 @dataclass(eq=False, kw_only=True)
-class Pool(Layer):
+class Pool(Node):
     """A map with nothing learned: a matrix of non-negative entries, or maxima over windows."""
 
-    operation: str
     arguments: str
     function: Callable[[Tensor], Tensor]
     slope: float  # a Lipschitz constant
@@ -143,54 +126,43 @@ class Pool(Layer):
     padding: tuple[Sequence[int], str] | None = None  # widths and mode, if it only pads
 
     @property
-    def kind(self) -> str:
-        return self.operation
-
-    @property
     def settings(self) -> object:
-        return self.operation, self.arguments
+        return self.kind, self.arguments
 
     def apply(self, *values: Tensor) -> Tensor:
         return self.function(*values)
 
 
 @dataclass(eq=False, kw_only=True)
-class Sum(Layer):
-    kind = "residual sum"
+class Sum(Node):
+    kind: str = "residual sum"
 
     def apply(self, *values: Tensor) -> Tensor:
         return values[0] + values[1]
 
 
 @dataclass(eq=False, kw_only=True)
-class Join(Layer):
+class Join(Node):
     """Concatenation along the first axis after the batch."""
 
-    kind = "concatenation"
+    kind: str = "concatenation"
 
     def __call__(self, *values: Tensor) -> Tensor:
         return torch.cat([value.reshape(len(value), -1) for value in values], dim=1)
 
 
-@dataclass(eq=False, kw_only=True)
-class Opaque(Layer):
+class Opaque(Node):
     """A step that no bound covers."""
 
-    operation: str
 
-    @property
-    def kind(self) -> str:
-        return self.operation
-
-
-def readers(layers: Sequence[Layer]) -> Counter[Layer]:
+def use_counts(layers: Sequence[Node]) -> Counter[Node]:
     """How many times each layer's output is used."""
     return Counter(source for layer in layers for source in layer.sources)
 
 
-def run(layers: Sequence[Layer], inputs: Tensor) -> Tensor:
+def run(layers: Sequence[Node], inputs: Tensor) -> Tensor:
     """The last layer's output, of shape (examples, outputs). The first layer is the input."""
-    values, unread = {layers[0]: inputs}, readers(layers)
+    values, unread = {layers[0]: inputs}, use_counts(layers)
     for layer in layers[1:]:
         values[layer] = layer(*(values[source] for source in layer.sources))
         unread.subtract(layer.sources)

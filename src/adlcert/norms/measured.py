@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from adlcert.norms.convolution import operator_norm
-from adlcert.norms.layers import Affine, Layer
+from adlcert.norms.layers import Affine, Node
 from adlcert.norms.spectral import upward
 from adlcert.norms.tracing import Trace
 
@@ -32,17 +32,17 @@ class Norms:
     @cached_property
     def operator(self) -> float:
         """‖W‖, as an operator on whole inputs."""
-        return self._operator_norm(_exact(self.layer.weight))
+        return self._operator_norm(_float64(self.layer.weight))
 
     @cached_property
     def reference_operator(self) -> float:
-        return self._operator_norm(_exact(self.reference.weight))
+        return self._operator_norm(_float64(self.reference.weight))
 
     @cached_property
     def operator_distance(self) -> float:
         if self.reference_operator == 0:
             return self.operator
-        return self._operator_norm(_exact(self.layer.weight) - self.reference.weight.numpy(force=True))
+        return self._operator_norm(_float64(self.layer.weight) - self.reference.weight.numpy(force=True))
 
     @cached_property
     def frobenius(self) -> float:
@@ -91,7 +91,7 @@ class Norms:
         rows = max(1, ENTRIES_AT_ONCE // self.layer.weight[0].numel())
         parts = []
         for weight, start in zip(self.layer.weight.split(rows), self.reference.weight.split(rows), strict=True):
-            exact = _exact(weight).reshape(*weight.shape[:2], -1)
+            exact = _float64(weight).reshape(*weight.shape[:2], -1)
             moved = exact - start.numpy(force=True).reshape(exact.shape)
             parts.append([np.einsum("oit,oit->ot", values, values) for values in (exact, moved)])
         return np.concatenate(parts, axis=1)
@@ -101,19 +101,19 @@ class Norms:
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredNetwork:
     trace: Trace
-    norms: dict[Layer, Norms]  # for each layer with finite weights, in order
+    norms: dict[Node, Norms]  # for each layer with finite weights, in order
 
     @property
-    def layers(self) -> list[Layer]:
+    def layers(self) -> list[Node]:
         """Without the input. Raises unless they are known to be the network."""
         if self.trace.obstacle:
             raise NotCovered(self.trace.obstacle)
         return self.trace.layers[1:]
 
     @property
-    def chain(self) -> list[Layer]:
+    def chain(self) -> list[Node]:
         """The layers, if each feeds only the next."""
         for layer in self.layers:
             if len(layer.sources) > 1:
@@ -121,8 +121,9 @@ class Measured:
         return self.layers
 
     @property
-    def has_bias(self) -> bool:
-        return any(norms.layer.bias is not None for norms in self.norms.values())
+    def bias_units(self) -> int:
+        """Bounds stated without biases carry them on a unit that is always 1. This is how many each layer needs."""
+        return 1 if any(norms.layer.bias is not None for norms in self.norms.values()) else 0
 
     @cached_property
     def path_norms(self) -> list[float]:
@@ -135,17 +136,18 @@ class Measured:
         return values.flatten().tolist()
 
 
-def measure(trained: Trace, reference: Trace) -> Measured:
+def measure(trained: Trace, reference: Trace) -> MeasuredNetwork:
     starts = {layer.name: layer for layer in reference.layers if isinstance(layer, Affine)}
-    norms: dict[Layer, Norms] = {
-        layer: Norms(layer, _usable(starts.get(layer.name), layer))
+    norms: dict[Node, Norms] = {
+        layer: Norms(layer, _reference_for(starts.get(layer.name), layer))
         for layer in trained.layers
         if isinstance(layer, Affine) and layer.finite
     }
-    return Measured(replace(trained, obstacle=trained.obstacle or next(_changes(trained, reference), None)), norms)
+    obstacle = trained.obstacle or next(_changes(trained, reference), None)
+    return MeasuredNetwork(replace(trained, obstacle=obstacle), norms)
 
 
-def _usable(start: Affine | None, layer: Affine) -> Affine:
+def _reference_for(start: Affine | None, layer: Affine) -> Affine:
     """Zero stands in for a reference that has no value, as when weight normalisation divides zero by zero."""
     if start is not None and start.finite and start.settings == layer.settings:
         return start
@@ -155,7 +157,7 @@ def _usable(start: Affine | None, layer: Affine) -> Affine:
 def _changes(trained: Trace, reference: Trace) -> Iterator[str]:
     """The bounds pay for weights only, so nothing else may differ from the reference."""
 
-    def fixed(layer: Layer) -> object:
+    def fixed(layer: Node) -> object:
         return layer.name, [source.name for source in layer.sources], layer.in_shape, layer.settings
 
     for position, layer in enumerate(trained.layers):
@@ -165,12 +167,12 @@ def _changes(trained: Trace, reference: Trace) -> Iterator[str]:
         yield f"the reference goes on to {reference.layers[-1]}, so more than the weights was learned"
 
 
-def _exact(tensor: Tensor) -> NDArray:
+def _float64(tensor: Tensor) -> NDArray:
     return np.ascontiguousarray(tensor.numpy(force=True), dtype=np.float64)
 
 
 def _bias(layer: Affine) -> NDArray:
-    return np.zeros(len(layer.weight)) if layer.bias is None else _exact(layer.bias)
+    return np.zeros(len(layer.weight)) if layer.bias is None else _float64(layer.bias)
 
 
 def _length(squares: NDArray) -> float:

@@ -34,8 +34,8 @@ def read_pool(operation: str, call: Callable[..., Tensor], x: Tensor, *args: Any
     else:
         window, squared_slope = _sliding_windows(int(operation[-2]), *args, **kwargs)
     return Pool(
-        operation=operation,
-        arguments=_spelled([args, sorted(kwargs.items())]),
+        kind=operation,
+        arguments=_full_repr([args, sorted(kwargs.items())]),
         function=function,
         slope=upward(math.sqrt(squared_slope)),
         window=window,
@@ -52,12 +52,12 @@ def per_axis(setting: int | Sequence[int], axes: int) -> list[int]:
 
 def _acts_on_each_example(function: Callable[[Tensor], Tensor], shape: torch.Size) -> bool:
     """Move one positive random example through a batch of zeros: its output must move with it."""
-    probe = torch.zeros(shape, dtype=torch.float64)
-    probe[0] = 1 + torch.rand(shape[1:], dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    first = function(probe)
-    if first.shape[:1] != shape[:1] or first.dtype != probe.dtype or first[1:].any() or not (first >= 0).all():
+    batch = torch.zeros(shape, dtype=torch.float64)
+    batch[0] = 1 + torch.rand(shape[1:], dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    first = function(batch)
+    if first.shape[:1] != shape[:1] or first.dtype != batch.dtype or first[1:].any() or not (first >= 0).all():
         return False
-    return all(torch.allclose(function(probe.roll(row, 0)), first.roll(row, 0)) for row in range(1, shape[0]))
+    return all(torch.allclose(function(batch.roll(row, 0)), first.roll(row, 0)) for row in range(1, shape[0]))
 
 
 def _squared_norm(matrix: Callable[[Tensor], Tensor], shape: torch.Size) -> float:
@@ -89,8 +89,8 @@ def _padding(pad: Sequence[int], mode: str = "constant", value: float | None = N
     return pad, mode
 
 
-def _spelled(value: object) -> str:
+def _full_repr(value: object) -> str:
     """In full, where `repr` would shorten a tensor of indices."""
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_spelled, value))}]"
+        return f"[{', '.join(map(_full_repr, value))}]"
     return repr(value.tolist() if hasattr(value, "tolist") else value)

@@ -17,14 +17,14 @@ from torch.overrides import TorchFunctionMode
 from adlcert.certificate.network import Inputs, on_device, raw_output
 from adlcert.certificate.state import tensors
 from adlcert.norms.calls import read_call
-from adlcert.norms.layers import Input, Layer, Opaque
+from adlcert.norms.layers import Node, Opaque, Pool
 
 _METADATA = {"size", "dim", "ndimension", "numel", "nelement", "len", "stride", "is_contiguous", "is_floating_point"}
 _CONSTANTS = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "new_tensor"}
-_BORROWERS = {"to", "type_as", "view_as", "reshape_as"}  # read only the type or shape of their second argument
+_LIKE_ANOTHER = {"to", "type_as", "view_as", "reshape_as"}  # read only the type or shape of their second argument
 
 
-def record(module: nn.Module, inputs: Inputs) -> tuple[list[Layer], list[str]]:
+def record(module: nn.Module, inputs: Inputs) -> tuple[list[Node], list[str]]:
     """The layers that lead from the input to the output, in order, and what makes the record incomplete."""
     inputs = on_device(inputs, "cpu")
     recorder = _Recorder(module, list(inputs.values()) if isinstance(inputs, dict) else [inputs])
@@ -43,7 +43,7 @@ def record(module: nn.Module, inputs: Inputs) -> tuple[list[Layer], list[str]]:
 class _Recorder(TorchFunctionMode):
     def __init__(self, module: nn.Module, inputs: Sequence[Tensor]) -> None:
         super().__init__()
-        self.layers: list[Layer] = [Input(name="input", out_shape=tuple(inputs[0].shape[1:]))]
+        self.layers: list[Node] = [Node(kind="input", name="input", out_shape=tuple(inputs[0].shape[1:]))]
         self.obstacles: list[str] = []
         self._batch = len(inputs[0])
         self._owners = [("", module)]
@@ -69,7 +69,7 @@ class _Recorder(TorchFunctionMode):
                     hooks.enter_context(child.register_forward_hook(leave))
             yield
 
-    def source_of(self, tensor: Tensor) -> Layer | None:
+    def source_of(self, tensor: Tensor) -> Node | None:
         if id(tensor) not in self._seen:
             return None
         _, version, layer = self._seen[id(tensor)]
@@ -81,7 +81,7 @@ class _Recorder(TorchFunctionMode):
         kwargs = kwargs or {}
         is_attribute = func.__name__ == "__get__"
         operation = (getattr(func.__self__, "__name__", "attribute") if is_attribute else func.__name__).strip("_")
-        arguments = list(_tensors_in(args[:1] if operation in _BORROWERS else [args, kwargs]))
+        arguments = list(_tensors_in(args[:1] if operation in _LIKE_ANOTHER else [args, kwargs]))
         varying = [tensor for tensor in arguments if id(tensor) in self._seen]
         if not varying or operation in _METADATA | _CONSTANTS:
             return func(*args, **kwargs)
@@ -99,9 +99,9 @@ class _Recorder(TorchFunctionMode):
 
     def _read(
         self, operation: str, func: Callable, args: Sequence[Any], kwargs: dict, varying: list[Tensor], result: Any
-    ) -> list[Layer]:
+    ) -> list[Node]:
         if not isinstance(result, Tensor):
-            return [Opaque(operation=operation)]
+            return [Opaque(kind=operation)]
         batched = all(tensor.shape[:1] == (self._batch,) for tensor in [*varying, result])
         if batched and all(tensor.dtype in (torch.float32, torch.float64) for tensor in [*varying, result]):
             try:
@@ -112,19 +112,19 @@ class _Recorder(TorchFunctionMode):
             outputs = known[-1].outputs if known else varying[0][0].numel()
             if len(known) == len(steps) and outputs == result[0].numel():
                 return known
-        return [Opaque(operation=operation, out_shape=tuple(result.shape[1:]))]
+        return [Opaque(kind=operation, out_shape=tuple(result.shape[1:]))]
 
-    def _append(self, steps: list[Layer], sources: tuple[Layer, ...], operation: str, arguments: list[Tensor]) -> Layer:
+    def _append(self, steps: list[Node], sources: tuple[Node, ...], operation: str, arguments: list[Tensor]) -> Node:
         for step in steps:
             step.name, step.sources = self._name(step, operation, arguments), sources
             sources = (step,)
         self.layers += steps
         return sources[0]
 
-    def _name(self, step: Layer, operation: str, arguments: list[Tensor]) -> str:
+    def _name(self, step: Node, operation: str, arguments: list[Tensor]) -> str:
         """The submodule's name if it has no parts; otherwise the weight's, or the operation's."""
         path, owner = self._owners[-1]
-        operation = getattr(step, "operation", operation)
+        operation = step.kind if isinstance(step, Pool | Opaque) else operation
         weights = [self._weights[id(tensor)] for tensor in arguments if id(tensor) in self._weights]
         if path and set(owner._modules) <= {"parametrizations"}:
             helper = hasattr(owner, "weight") and operation in ("pad", "transpose")

@@ -14,9 +14,9 @@ from adlcert.inputs.code import random_states_kept
 from adlcert.norms.classical import counting, covering, dense, peeling
 from adlcert.norms.curve import Bound, Case, Curve, evaluate
 from adlcert.norms.description import description_length
-from adlcert.norms.evidence import Evidence, gather
 from adlcert.norms.layers import Affine
-from adlcert.norms.measured import Measured, NotCovered, measure
+from adlcert.norms.measured import MeasuredNetwork, NotCovered, measure
+from adlcert.norms.statistics import SampleStatistics, sample_statistics
 from adlcert.norms.tracing import CHECKED, only_input, trace
 
 BOUNDS: dict[str, tuple[str, Callable[[Case], Curve]]] = {
@@ -48,16 +48,17 @@ def survey(trained: Network, reference: Network, sample: Sample, delta: float, i
     examples = sample.take(torch.arange(min(CHECKED, len(sample))))
     network = measure(trace(trained, examples), trace(reference, examples, check=False))
     # The margins are those of the very layers that the norms describe: the logits, before any softmax.
+    scores = trained.scores if network.trace.obstacle else network.trace.scores
     with random_states_kept():
-        evidence = gather(trained.scores if network.trace.obstacle else network.trace.scores, sample, _hidden(network))
+        statistics = sample_statistics(scores, sample, _hidden_reference(network))
     shape = only_input(examples).shape[1:]
-    input_norm, assumptions = _input_norm(input_norm, evidence, sample, shape)
-    case = Case(network, evidence, delta, input_norm)
+    input_norm, assumptions = _input_norm(input_norm, statistics, sample, shape)
+    case = Case(network, statistics, delta, input_norm)
     return Survey(case, [evaluate(name, title, bound, case) for name, (title, bound) in BOUNDS.items()], assumptions)
 
 
-def _hidden(network: Measured) -> Affine | None:
-    """The reference of the hidden layer, if the unit-wise bound will ask how it responds to the sample."""
+def _hidden_reference(network: MeasuredNetwork) -> Affine | None:
+    """The reference of the hidden layer, if the unit-wise bound will need the size of its outputs."""
     try:
         return dense.two_layers(network)[0].reference
     except NotCovered:
@@ -65,18 +66,18 @@ def _hidden(network: Measured) -> Affine | None:
 
 
 def _input_norm(
-    stated: float | None, evidence: Evidence, sample: Sample, shape: torch.Size
+    stated: float | None, statistics: SampleStatistics, sample: Sample, shape: torch.Size
 ) -> tuple[float | None, list[str]]:
     """A bound for the whole distribution. The sample can refute one, but never supplies it."""
     if stated is not None:
-        if evidence.largest_norm > stated * (1 + INPUT_ROUNDING):
+        if statistics.largest_norm > stated * (1 + INPUT_ROUNDING):
             raise InputError(
-                f"--input-norm is {stated:g}, but an example has norm {evidence.largest_norm:.7g}. "
+                f"--input-norm is {stated:g}, but an example has norm {statistics.largest_norm:.7g}. "
                 "Give a bound on the Euclidean norm of every input that could ever occur."
             )
         return stated * (1 + INPUT_ROUNDING), [f"No input, seen or unseen, has a norm above {stated:g}."]
     from_bytes = any("bytes divided by 255" in decision for decision in sample.decisions)
-    if not evidence.in_unit_cube or not (from_bytes or (len(shape) == 3 and shape[0] in _IMAGE_CHANNELS)):
+    if not statistics.in_unit_cube or not (from_bytes or (len(shape) == 3 and shape[0] in _IMAGE_CHANNELS)):
         return None, []
     norm = math.sqrt(shape.numel())
     kind = "bytes divided by 255" if from_bytes else "images with pixels in [0, 1]"

@@ -77,7 +77,7 @@ class Bounds(Result):
         if self.layers:
             blocks += [Heading("Layers (upper bounds; distances are from the reference)"), self._layer_table()]
         if any(bound.value is not None for bound in self.bounds):
-            blocks += [Heading("Bounds on the true error (1 is 100%)"), self._bound_table(), Paragraph(self._reading())]
+            blocks += [Heading("Bounds on the true error (1 is 100%)"), self._bound_table(), Paragraph(self._legend())]
         if reasons := self.reasons():
             blocks += [Heading("Bounds that do not apply"), Bullets(reasons)]
         return [*blocks, Heading("Data"), Bullets(self.decisions), Heading("Assumed"), Bullets(self.assumptions)]
@@ -124,7 +124,7 @@ class Bounds(Result):
         ]
         return Table(rows, ["bound", "value", "margin", "training loss there", "examples to beat guessing"])
 
-    def _reading(self) -> str:
+    def _legend(self) -> str:
         return (
             f"Each bound holds on its own with probability {1 - self.delta:.10g}; to quote the least of N, divide "
             "delta by N. Each is at its best margin among those where the training loss is below guessing. The last "

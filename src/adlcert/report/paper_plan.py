@@ -21,7 +21,7 @@ class PlannedBound:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Plan(Result):
+class PlanResult(Result):
     """With probability at least 1 − delta, every network of the class has true loss ≤ training loss + gap."""
 
     literal: PlannedBound

@@ -53,7 +53,7 @@ def _sigmoid(x: NDArray, order: int) -> NDArray:
     return series
 
 
-def _bell(x: NDArray, order: int, rate: float) -> NDArray:
+def _gaussian(x: NDArray, order: int, rate: float) -> NDArray:
     """exp(−rate·x²), from E′ = −2·rate·x·E."""
     series = np.zeros((order + 1, *x.shape))
     series[0] = np.exp(-rate * x * x)
@@ -86,13 +86,13 @@ def _tanh(x: NDArray, order: int) -> NDArray:
 def _erf(x: NDArray, order: int) -> NDArray:
     from scipy.special import erf
 
-    return _integral(x, erf(x), 2 / math.sqrt(math.pi) * _bell(x, order, 1))
+    return _integral(x, erf(x), 2 / math.sqrt(math.pi) * _gaussian(x, order, 1))
 
 
 def _gelu(x: NDArray, order: int) -> NDArray:
     from scipy.special import ndtr
 
-    return _times_x(x, _integral(x, ndtr(x), _bell(x, order, 1 / 2) / math.sqrt(2 * math.pi)))
+    return _times_x(x, _integral(x, ndtr(x), _gaussian(x, order, 1 / 2) / math.sqrt(2 * math.pi)))
 
 
 def _silu(x: NDArray, order: int) -> NDArray:
@@ -107,7 +107,7 @@ GELU = Activation("gelu", 1.128905, _gelu, 0)  # x·Φ(x), not its tanh approxim
 SILU = Activation("silu", 1.099840, _silu, 0)
 ACTIVATIONS = {known.name: known for known in (SIGMOID, SOFTPLUS, TANH, ERF, GELU, SILU)}
 
-_KINKED = ("relu", "relu6", "leakyrelu", "prelu", "elu", "selu", "celu", "hardtanh", "hardsigmoid", "hardswish")
+_NOT_ANALYTIC = ("relu", "relu6", "leakyrelu", "prelu", "elu", "selu", "celu", "hardtanh", "hardsigmoid", "hardswish")
 
 
 def activation_named(name: "str | Activation") -> Activation:
@@ -119,7 +119,7 @@ def activation_named(name: "str | Activation") -> Activation:
     cause = (
         "is not analytic: its Taylor series on one side of a kink says nothing about the other side, so the paper's "
         "estimator would be biased and its bound does not hold"
-        if key in _KINKED
+        if key in _NOT_ANALYTIC
         else "is not a known activation"
     )
     raise InputError(f"{name!r} {cause}. Use one of {', '.join(ACTIVATIONS)}.")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from adlcert.errors import InputError
 from adlcert.theory import chaining
 from adlcert.theory.covers import MEAN_SQUARE, Cover
-from adlcert.theory.layers import Affine, Architecture, FixedMap, Layer, Residual, width_after
+from adlcert.theory.layers import Architecture, FixedMap, Layer, LearnedMap, Residual, width_after
 from adlcert.theory.losses import Loss
 from adlcert.theory.rules import VARIANTS, LiteralRules, Rules
 from adlcert.theory.state import State, require_count, require_size
@@ -39,22 +39,21 @@ def describe(architecture: Architecture, examples: int, rules: Rules) -> State:
     start = State.of_inputs(architecture.input_norm)
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            state = _through(architecture.layers, start, architecture.inputs, int(examples), rules)
+            state = _compose(architecture.layers, start, architecture.inputs, int(examples), rules)
     except OverflowError:
         return _OVERFLOWED
     return state if math.isfinite(state.seed + state.code + state.variance) else _OVERFLOWED
 
 
-def _through(layers: Sequence[Layer], state: State, width: int, examples: int, rules: Rules) -> State:
+def _compose(layers: Sequence[Layer], state: State, width: int, examples: int, rules: Rules) -> State:
     for layer in layers:
-        if isinstance(layer, Affine):
+        if isinstance(layer, LearnedMap):
             state = rules.affine(state, layer).state
         elif isinstance(layer, FixedMap):
             state = rules.fixed(state, layer).state
         elif isinstance(layer, Residual):
-            branch, shortcut = (
-                _through(path, state, width, examples, rules) for path in (layer.branch, layer.shortcut)
-            )
+            branch = _compose(layer.branch, state, width, examples, rules)
+            shortcut = _compose(layer.shortcut, state, width, examples, rules)
             state = rules.add(branch, shortcut, shared_seed=state.seed).state
         else:
             state = rules.activation(state, layer, int(width), examples).state
@@ -85,13 +84,12 @@ def class_bounds(
         raise InputError("The number of examples must be at most 1e300.")
     require_size("union_bits", union_bits)
     candidates, outputs = VARIANTS[variant], architecture.outputs
-    surprise = union_bits * math.log(2) - math.log(delta)
+    log_inverse_delta = union_bits * math.log(2) - math.log(delta)
     reaches = np.array([loss.reach(outputs) for loss in losses])
     states = [describe(architecture, examples, rules) for rules in candidates]
-    pairs = list(zip(states, candidates, strict=True))
-    gaps, depths = zip(
-        *(_gaps(state, rules, outputs, examples, reaches, surprise) for state, rules in pairs), strict=True
-    )
+    pairs = zip(states, candidates, strict=True)
+    found = [_gaps(state, rules, outputs, examples, reaches, log_inverse_delta) for state, rules in pairs]
+    gaps, depths = zip(*found, strict=True)
     return [
         ClassBound(loss.bound * float(gaps[best][i]), states[best], int(depths[best][i]), candidates[best])
         for i, (loss, best) in enumerate(zip(losses, np.argmin(gaps, axis=0), strict=True))
@@ -99,7 +97,7 @@ def class_bounds(
 
 
 def _gaps(
-    state: State, rules: Rules, outputs: int, examples: int, reaches: NDArray, surprise: float
+    state: State, rules: Rules, outputs: int, examples: int, reaches: NDArray, log_inverse_delta: float
 ) -> tuple[NDArray, NDArray]:
     """The gap of a loss in [0, 1] at each reach, and the depth that gave it."""
     cover = output_cover(outputs, examples, rules)
@@ -112,12 +110,12 @@ def _gaps(
     if isinstance(rules, LiteralRules):
         depth = chaining.literal_depth(examples, rules.bits_per_symbol * (state.seed + state.code))
         expected, depths = chaining.chained(log_cover, examples, 1, depth)[:, -1], np.full(len(reaches), depth)
-        deviation = chaining.two_sided_deviation(surprise, examples)
+        deviation = chaining.two_sided_deviation(log_inverse_delta, examples)
     else:
         # Every loss is within 1/2 of the constant 1/2, so the chain can start there.
         each = chaining.chained(log_cover, examples, 1 / 2, chaining.DEEPEST)
         expected, depths = each.min(axis=1), each.argmin(axis=1) + 1
-        deviation = chaining.one_sided_deviation(surprise, examples)
+        deviation = chaining.one_sided_deviation(log_inverse_delta, examples)
     return chaining.SAFETY * (expected + deviation), depths
 
 
@@ -128,26 +126,20 @@ def class_bound(
 
 
 def examples_needed(
-    architecture: Architecture,
-    gap: float,
-    loss: Loss,
-    *,
-    delta: float = 0.05,
-    variant: str = "tuned",
-    union_bits: float = 0.0,
+    architecture: Architecture, gap: float, loss: Loss, *, delta: float = 0.05, variant: str = "tuned"
 ) -> int | None:
     """The first m = ⌈10^(j/20)⌉ at which the gap falls below `gap`; None if 10^300 is too few."""
     require_size("The gap", gap, positive=True)
 
     def gap_at(examples: int) -> float:
-        return class_bounds(architecture, examples, [loss], delta=delta, variant=variant, union_bits=union_bits)[0].gap
+        return class_bound(architecture, examples, loss, delta=delta, variant=variant).gap
 
     # The literal gap can rise when its chain gains a level. The tuned one picks its best depth, so it cannot.
     return first_size_below(gap, gap_at, LEVEL if variant == "literal" else 0)
 
 
 def first_size_below(gap: float, gap_at: Callable[[int], float], look_back: int = LEVEL) -> int | None:
-    """The first size on the grid with a gap below the target, if a gap never stays risen for over `look_back` steps."""
+    """The first size on the grid with a gap below the target, if no rise of the gap lasts over `look_back` steps."""
 
     def size(step: int) -> int:
         return min(math.ceil(10 ** (step / 20)), MOST_EXAMPLES)
@@ -157,7 +149,7 @@ def first_size_below(gap: float, gap_at: Callable[[int], float], look_back: int 
     while enough - too_few > 1:
         found, tries = gap_at(size(step)), tries + 1
         too_few, enough = (too_few, step) if found < gap else (step, enough)
-        # Gaps fall about like 1/√m, which usually points at the answer in a few tries. Bisection mops up.
+        # Gaps fall about like 1/√m, which usually points at the answer in a few tries. Bisection does the rest.
         aimed = tries < 8 and found < math.inf
         step = step + math.ceil(40 * (math.log10(found) - math.log10(gap))) if aimed else (too_few + enough) // 2
         step = min(max(step, too_few + 1), enough - 1)

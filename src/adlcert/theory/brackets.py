@@ -3,7 +3,7 @@
 import numpy as np
 
 from adlcert.errors import InputError
-from adlcert.theory.codes import Message, Reader
+from adlcert.theory.codes import Message, MessageReader
 
 # A bit, or a tuple of two or more bracketed strings. () is the empty string, and is never a child.
 Bracketed = int | tuple["Bracketed", ...]
@@ -35,7 +35,7 @@ def serialise(string: Bracketed) -> Message:
     return Message(np.array(bits, dtype=np.uint8), leaves)
 
 
-def parse(reader: Reader) -> Bracketed:
+def parse(reader: MessageReader) -> Bracketed:
     """The next serialised string. The reader stops at its last bit."""
     unfinished: list[tuple[int, list[Bracketed]]] = []
     while True:

@@ -11,7 +11,7 @@ from adlcert.errors import InputError
 from adlcert.theory import coders
 from adlcert.theory.activations import Activation, activation_named
 from adlcert.theory.compressors import Compressor, Net
-from adlcert.theory.layers import Affine, Architecture, FixedMap, Layer, Residual, width_after
+from adlcert.theory.layers import Architecture, FixedMap, Layer, LearnedMap, Residual, width_after
 from adlcert.theory.members import Ball, Member, Weights, require_runnable
 from adlcert.theory.rules import Rules, TunedRules
 from adlcert.theory.state import State, require_size, require_within
@@ -49,7 +49,7 @@ def fixed(base: Compressor, layer: FixedMap) -> Compressor:
     return replace(base, coder=coders.mean(coders.mapped(base.coder, layer.matrix()), step.repeats), state=step.state)
 
 
-def affine(base: Compressor, layer: Affine, slot: int = 0, reference: Weights | None = None) -> Compressor:
+def affine(base: Compressor, layer: LearnedMap, slot: int = 0, reference: Weights | None = None) -> Compressor:
     """Lemma 4.10 around a reference. The layer's weights are entry `slot` of the member."""
     width_after([layer], base.coder.shape[1])
     step, ball = base.rules.affine(base.state, layer), Ball(layer, slot, reference)
@@ -74,7 +74,7 @@ def activate(base: Compressor, activation: str | Activation) -> Compressor:
 
 
 def layer(
-    base: Compressor, linear: Affine, activation: str | Activation, slot: int = 0, reference: Weights | None = None
+    base: Compressor, linear: LearnedMap, activation: str | Activation, slot: int = 0, reference: Weights | None = None
 ) -> Compressor:
     """Lemma 5.4."""
     return activate(affine(base, linear, slot, reference), activation)
@@ -87,12 +87,12 @@ def network(
     start, slots = inputs(points, architecture.input_norm, rules), count()
     if start.coder.shape[1] != architecture.inputs:
         raise InputError(f"The points have {start.coder.shape[1]} coordinates, not {architecture.inputs}.")
-    return _through(start, architecture.layers, slots, reference)
+    return _compose(start, architecture.layers, slots, reference)
 
 
-def _through(base: Compressor, layers: Sequence[Layer], slots: Iterator[int], reference: Member | None) -> Compressor:
+def _compose(base: Compressor, layers: Sequence[Layer], slots: Iterator[int], reference: Member | None) -> Compressor:
     for each in layers:
-        if isinstance(each, Affine):
+        if isinstance(each, LearnedMap):
             slot = next(slots)
             if reference is not None and slot >= len(reference):
                 raise InputError(f"The reference has {len(reference)} layers, but the architecture learns more.")
@@ -100,7 +100,7 @@ def _through(base: Compressor, layers: Sequence[Layer], slots: Iterator[int], re
         elif isinstance(each, FixedMap):
             base = fixed(base, each)
         elif isinstance(each, Residual):
-            base = add(_through(base, each.branch, slots, reference), _through(base, each.shortcut, slots, reference))
+            base = add(_compose(base, each.branch, slots, reference), _compose(base, each.shortcut, slots, reference))
         else:
             base = activate(base, each)
     return base

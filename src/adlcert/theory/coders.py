@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from adlcert.theory.activations import Activation
-from adlcert.theory.codes import Reader, Writer
+from adlcert.theory.codes import MessageReader, Writer
 from adlcert.theory.members import Ball, Member
 from adlcert.theory.roulette import Roulette
 from adlcert.theory.sketch import Sketch
@@ -25,14 +25,14 @@ class Coder:
     shape: tuple[int, int]  # inputs, width
     evaluate: Callable[[Member], NDArray]  # the exact values; refuses a member from outside the class
     write: Callable[[Member, int, Generator, Writer], None]
-    read: Callable[[Anchors, int, Reader], NDArray]  # shape (copies, inputs, width); never sees the member
+    read: Callable[[Anchors, int, MessageReader], NDArray]  # shape (copies, inputs, width); never sees the member
     footprint: float  # about how many numbers reading one copy holds in memory
     exact: bool = False  # it writes nothing, and reads back the exact values
     pooled: Callable[[int], "Coder"] | None = None  # a leaner way to read the mean of several copies from the same bits
 
 
 def known(points: NDArray) -> Coder:
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         return np.broadcast_to(points, (copies, *points.shape))
 
     return Coder((len(points), points.shape[1]), lambda member: points, lambda *_: None, read, points.size, exact=True)
@@ -47,14 +47,14 @@ def mean(base: Coder, repeats: int) -> Coder:
     def write(member: Member, copies: int, rng: Generator, writer: Writer) -> None:
         base.write(member, copies * repeats, rng, writer)
 
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         return base.read(anchors, copies * repeats, reader).reshape(copies, repeats, *base.shape).mean(axis=1)
 
     return replace(base, write=write, read=read, footprint=repeats * base.footprint)
 
 
 def mapped(base: Coder, matrix: NDArray, offset: NDArray | float = 0.0) -> Coder:
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         return base.read(anchors, copies, reader) @ matrix.T + offset
 
     def evaluate(member: Member) -> NDArray:
@@ -69,7 +69,7 @@ def total(first: Coder, second: Coder) -> Coder:
         first.write(member, copies, rng, writer)
         second.write(member, copies, rng, writer)
 
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         return first.read(anchors, copies, reader) + second.read(anchors, copies, reader)
 
     def evaluate(member: Member) -> NDArray:
@@ -102,7 +102,7 @@ def sketched(base: Coder, ball: Ball, k: int, unit: float, *, with_reference: bo
         base.write(member, copies, rng, writer)
         sketch.write(ball.displacement(member)[: layer.described] / unit, copies * k, rng, writer)
 
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         inputs = base.read(anchors, copies, reader)
         moved = np.zeros((copies, len(ball.centre)))
         moved[:, : layer.described] = unit * sketch.read(copies, k, reader)
@@ -128,7 +128,7 @@ def polynomial(base: Coder, coefficients: Sequence[float]) -> Coder:
     def write(member: Member, copies: int, rng: Generator, writer: Writer) -> None:
         base.write(member, copies * degree, rng, writer)
 
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         factors = base.read(anchors, copies * degree, reader).reshape(copies, degree, *base.shape)
         return coefficients[0] + np.tensordot(np.cumprod(factors, axis=1), coefficients[1:], axes=(1, 0))
 
@@ -144,7 +144,7 @@ def taylor(base: Coder, activation: Activation, roulette: Roulette, anchor: obje
     def write(member: Member, copies: int, rng: Generator, writer: Writer) -> None:
         base.write(member, int(roulette.write(copies, rng, writer).sum()), rng, writer)
 
-    def read(anchors: Anchors, copies: int, reader: Reader) -> NDArray:
+    def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         orders, weights = roulette.read(copies, reader)
         factors = base.read(anchors, int(orders.sum()), reader) - anchors[anchor]
         first, coefficients = np.cumsum(orders) - orders, activation.taylor(anchors[anchor], int(orders.max()))

@@ -71,7 +71,7 @@ class Writer:
         return Message(np.concatenate(self._parts), self._length)
 
 
-class Reader:
+class MessageReader:
     def __init__(self, bits: NDArray, bracketed: bool = False) -> None:
         self._bits = np.asarray(bits)
         if self._bits.ndim != 1 or self._bits.dtype != np.uint8 or self._bits.max(initial=0) > 1:

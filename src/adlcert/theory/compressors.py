@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from adlcert.errors import InputError
 from adlcert.theory.coders import Anchors, Coder, mean
-from adlcert.theory.codes import Message, Reader, Writer
+from adlcert.theory.codes import Message, MessageReader, Writer
 from adlcert.theory.covers import Cover
 from adlcert.theory.members import Member
 from adlcert.theory.rules import Rules
@@ -38,7 +38,7 @@ class Compressor:
 
     def encode(self, member: Member, rng: Generator, copies: int = 1) -> Message:
         """Independent codes, each of expected length at most `state.code`."""
-        self._require_room(copies)
+        self._require_memory(copies)
         self.evaluate(member)
         writer = Writer(self.rules.bracketed)
         self.coder.write(member, copies, rng, writer)
@@ -46,8 +46,8 @@ class Compressor:
 
     def decode(self, seed: NDArray, code: NDArray, copies: int = 1) -> NDArray:
         """From bits alone: estimators of variance at most `state.variance`, with shape (copies, inputs, width)."""
-        self._require_room(copies)
-        seed_reader, reader = Reader(seed, self.rules.bracketed), Reader(code, self.rules.bracketed)
+        self._require_memory(copies)
+        seed_reader, reader = MessageReader(seed, self.rules.bracketed), MessageReader(code, self.rules.bracketed)
         values = self.coder.read(self._anchors(seed_reader), copies, reader)
         seed_reader.finish()
         reader.finish()
@@ -61,20 +61,20 @@ class Compressor:
     def _seed(self, member: Member, rng: Generator) -> tuple[Message, Anchors]:
         self.evaluate(member)
         for net in self.seeds:
-            net._group._require_room(net.cover.groups)
+            net._group._require_memory(net.cover.groups)
         message, anchors = Writer().message(), dict[object, NDArray]()
         for net in self.seeds:
             part, anchors[net] = net._search(member, anchors, rng)
             message += part
         return message, anchors
 
-    def _anchors(self, reader: Reader) -> Anchors:
+    def _anchors(self, reader: MessageReader) -> Anchors:
         anchors: dict[object, NDArray] = {}
         for net in self.seeds:
             anchors[net] = net._read(anchors, reader)
         return anchors
 
-    def _require_room(self, copies: int) -> None:
+    def _require_memory(self, copies: int) -> None:
         require_count("The number of copies", copies)
         if copies * (self.coder.footprint + self.state.code / 2) > MOST_NUMBERS:
             raise InputError(
@@ -107,24 +107,24 @@ class Net:
 
     def encode(self, member: Member, rng: Generator) -> Message:
         """An element near the member, found by rejection sampling: the seed, then the codes."""
-        self._group._require_room(self.cover.groups)
+        self._group._require_memory(self.cover.groups)
         seed, anchors = self.base._seed(member, rng)
         return seed + self._search(member, anchors, rng)[0]
 
     def decode(self, bits: NDArray) -> NDArray:
-        reader = Reader(bits, self.base.rules.bracketed)
+        reader = MessageReader(bits, self.base.rules.bracketed)
         values = self._read(self.base._anchors(reader), reader)
         reader.finish()
         return values
 
-    def _read(self, anchors: Anchors, reader: Reader) -> NDArray:
+    def _read(self, anchors: Anchors, reader: MessageReader) -> NDArray:
         return np.median(self._group.coder.read(anchors, self.cover.groups, reader), axis=0)
 
     def _search(self, member: Member, anchors: Anchors, rng: Generator) -> tuple[Message, NDArray]:
         truth = self.base.evaluate(member)
         for _ in range(ATTEMPTS):
             message = self._group.encode(member, rng, self.cover.groups)
-            values = self._read(anchors, Reader(message.bits, self.base.rules.bracketed))
+            values = self._read(anchors, MessageReader(message.bits, self.base.rules.bracketed))
             squares = np.square(values - truth)
             distance = np.sqrt(squares.max() if self.cover.uniform else squares.mean())
             if distance <= self.radius and message.length <= self.own_length:

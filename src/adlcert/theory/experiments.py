@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from adlcert.theory.measurement import Measurement, measure
+from adlcert.theory.measurement import Performance, measure
 from adlcert.theory.nice import realise_randomly
 from adlcert.theory.quadratic import cube_points, overlap_bound, overlaps
 from adlcert.theory.shallow import Realisation
@@ -21,7 +21,7 @@ LABELLINGS = 20
 class Trial:
     name: str
     variant: str
-    measured: Measurement
+    measured: Performance
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
 from adlcert.theory.activations import Activation, activation_named
-from adlcert.theory.state import lift, require_count, require_size
+from adlcert.theory.state import floor_tiny_bounds, require_count, require_size
 from adlcert.theory.windows import Window, nest
 
 
@@ -27,7 +27,7 @@ class Radii:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require_size(f"The {name.replace('_', ' ')} radius", value)
-        lift(self, *vars(self))
+        floor_tiny_bounds(self, *vars(self))
 
     @property
     def displacement(self) -> float:
@@ -36,7 +36,7 @@ class Radii:
 
 
 @dataclass(frozen=True)
-class Affine:
+class LearnedMap:
     """A learned affine map whose weights may be shared. `dense` and `convolution` fill it in."""
 
     inputs: int  # d, all coordinates
@@ -47,7 +47,7 @@ class Affine:
     reads: int = 1  # χ: the most output positions that read one input coordinate
     positions: int = 1  # P: the output positions, which share the weights
     # For each output and input, the index of the weight that joins them, or −1. Only a running compressor needs it.
-    wiring: Callable[[], NDArray] | None = field(default=None, compare=False, repr=False)
+    weight_index: Callable[[], NDArray] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("inputs", "outputs", "weights", "biases", "reads", "positions"):
@@ -74,7 +74,7 @@ class FixedMap:
         require_count("A fixed map's number of outputs", self.outputs)
         require_size("A fixed map's norm", self.norm)
         require_size("A fixed map's offset", self.offset)
-        lift(self, "norm")
+        floor_tiny_bounds(self, "norm")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Residual:
     shortcut: Sequence["Layer"] = ()
 
 
-Layer = Affine | FixedMap | Activation | Residual
+Layer = LearnedMap | FixedMap | Activation | Residual
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Architecture:
 
 def width_after(layers: Sequence[Layer], width: int) -> int:
     for layer in layers:
-        if isinstance(layer, Affine | FixedMap):
+        if isinstance(layer, LearnedMap | FixedMap):
             if layer.inputs != width:
                 raise InputError(f"A layer takes {layer.inputs} inputs, but the one before it gives {width}.")
             width = layer.outputs
@@ -115,29 +115,32 @@ def width_after(layers: Sequence[Layer], width: int) -> int:
             if width != other:
                 raise InputError(f"A residual block's branch gives {width} outputs, but its shortcut gives {other}.")
         elif not isinstance(layer, Activation):
-            raise InputError(f"{layer!r} is not a layer. Use an Affine, FixedMap, Activation or Residual.")
+            raise InputError(f"{layer!r} is not a layer. Use a LearnedMap, FixedMap, Activation or Residual.")
     return width
 
 
-def dense(inputs: int, outputs: int, radii: Radii) -> Affine:
-    weights = inputs * outputs
-    return Affine(inputs, outputs, radii, weights, outputs, wiring=lambda: np.arange(weights).reshape(outputs, inputs))
+def dense(inputs: int, outputs: int, radii: Radii) -> LearnedMap:
+    def weight_index() -> NDArray:
+        return np.arange(inputs * outputs).reshape(outputs, inputs)
+
+    return LearnedMap(inputs, outputs, radii, inputs * outputs, outputs, weight_index=weight_index)
 
 
-def convolution(channels_in: int, channels_out: int, window: Window, radii: Radii, groups: int = 1) -> Affine:
+def convolution(channels_in: int, channels_out: int, window: Window, radii: Radii, groups: int = 1) -> LearnedMap:
     """With zero padding. Inputs, outputs and the kernel are flattened in PyTorch's order, channels first."""
     require_count("The number of groups", groups)
     if channels_in % groups or channels_out % groups:
         raise InputError(f"{groups} groups do not divide {channels_in} and {channels_out} channels.")
-    seen, positions = channels_in // groups, math.prod(window.output_size)
+    per_group, positions = channels_in // groups, math.prod(window.output_size)
 
-    def wiring() -> NDArray:
+    def weight_index() -> NDArray:
         out, into = np.arange(channels_out)[:, None], np.arange(channels_in)
-        same_group = out // (channels_out // groups) == into // seen
-        return nest(np.where(same_group, out * seen + into % seen, -1), window.taps(), window.area)
+        same_group = out // (channels_out // groups) == into // per_group
+        return nest(np.where(same_group, out * per_group + into % per_group, -1), window.taps(), window.area)
 
-    inputs, weights = channels_in * math.prod(window.size), channels_out * seen * window.area
-    return Affine(inputs, channels_out * positions, radii, weights, channels_out, window.overlap, positions, wiring)
+    inputs, outputs = channels_in * math.prod(window.size), channels_out * positions
+    weights = channels_out * per_group * window.area
+    return LearnedMap(inputs, outputs, radii, weights, channels_out, window.overlap, positions, weight_index)
 
 
 def fixed_matrix(matrix: ArrayLike) -> FixedMap:

@@ -14,7 +14,7 @@ BATCHES = 20
 
 
 @dataclass(frozen=True)
-class Measurement:
+class Performance:
     declared: State
     draws: int
     bias: float  # the largest error of the mean, over inputs and coordinates, in standard errors
@@ -24,7 +24,7 @@ class Measurement:
     code_error: float  # its standard error
 
 
-def measure(compressor: Compressor, member: Member, draws: int, rng: Generator) -> Measurement:
+def measure(compressor: Compressor, member: Member, draws: int, rng: Generator) -> Performance:
     """Rounds `draws` down to a multiple of the number of batches, whose spread gives the length's error."""
     require_count("The number of draws", draws, least=BATCHES)
     seed, copies = compressor.seed(member, rng), draws // BATCHES
@@ -35,7 +35,7 @@ def measure(compressor: Compressor, member: Member, draws: int, rng: Generator) 
         decoded.append(compressor.decode(seed.bits, code.bits, copies))
     errors = np.concatenate(decoded) - compressor.evaluate(member)
     mean, spread = float(np.mean(lengths)), float(np.std(lengths, ddof=1) / np.sqrt(BATCHES))
-    return Measurement(compressor.state, len(errors), bias(errors), worst_variance(errors), seed.length, mean, spread)
+    return Performance(compressor.state, len(errors), bias(errors), worst_variance(errors), seed.length, mean, spread)
 
 
 def bias(errors: NDArray) -> float:

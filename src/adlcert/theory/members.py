@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
 from adlcert.theory.activations import Activation
-from adlcert.theory.layers import Affine, Architecture, Radii, multilayer
+from adlcert.theory.layers import Architecture, LearnedMap, Radii, multilayer
 from adlcert.theory.state import require_within
 
 LARGEST_MATRIX = 2**22
@@ -28,11 +28,11 @@ Member = Sequence[Weights]  # one entry for each learned layer
 class Ball:
     """Where entry `slot` of a member may lie: within the layer's radii of the reference."""
 
-    def __init__(self, layer: Affine, slot: int, reference: Weights | None = None) -> None:
-        if layer.wiring is None:
+    def __init__(self, layer: LearnedMap, slot: int, reference: Weights | None = None) -> None:
+        if layer.weight_index is None:
             raise InputError("This layer gives only its sizes. To run it, build it with `dense` or `convolution`.")
         require_runnable(layer.inputs, layer.outputs)
-        self.layer, self.slot, self._wiring = layer, slot, layer.wiring()
+        self.layer, self.slot, self._weight_index = layer, slot, layer.weight_index()
         self.centre = self._flat(reference or Weights(np.zeros(layer.weights)))
         matrix, _ = self.unfold(self.centre)
         self._require("reference's operator norm", np.linalg.norm(matrix, 2), layer.radii.reference)
@@ -53,7 +53,7 @@ class Ball:
 
     def unfold(self, parameters: NDArray) -> tuple[NDArray, NDArray]:
         """The explicit matrix and offset, for parameters on the last axis."""
-        matrix = parameters[..., self._wiring] * (self._wiring >= 0)
+        matrix = parameters[..., self._weight_index] * (self._weight_index >= 0)
         return matrix, np.repeat(parameters[..., self.layer.weights :], self.layer.positions, axis=-1)
 
     def apply(self, parameters: NDArray, inputs: NDArray) -> NDArray:

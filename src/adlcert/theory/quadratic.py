@@ -88,7 +88,7 @@ def overlap_bound(width: int, k: int, dimension: int) -> float:
 def overlaps(points: ArrayLike, k: int) -> NDArray:
     """The squared projection of each Ψ_k(x_i) on those before it. At most b each means b-almost-orthonormal."""
     basis: list[NDArray] = []
-    return np.array([_extend(basis, psi(point, k).ravel(), math.inf) for point in np.asarray(points)])
+    return np.array([_extend_basis(basis, psi(point, k).ravel(), math.inf) for point in np.asarray(points)])
 
 
 def almost_orthonormal_points(count: int, width: int, k: int, rng: Generator) -> NDArray:
@@ -101,12 +101,12 @@ def almost_orthonormal_points(count: int, width: int, k: int, rng: Generator) ->
     points: list[NDArray] = []
     while len(points) < count:
         point, limit = cube_points(1, width, rng)[0], overlap_bound(width, k, len(points))
-        if _extend(basis, psi(point, k).ravel(), limit) <= limit:
+        if _extend_basis(basis, psi(point, k).ravel(), limit) <= limit:
             points.append(point)
     return np.array(points)
 
 
-def _extend(basis: list[NDArray], vector: NDArray, limit: float) -> float:
+def _extend_basis(basis: list[NDArray], vector: NDArray, limit: float) -> float:
     """The vector's squared projection on an orthonormal basis. If that is within `limit`, the basis takes it in."""
     spanned = np.reshape(basis, (-1, len(vector)))
     coordinates = spanned @ vector

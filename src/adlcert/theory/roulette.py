@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from adlcert.theory.codes import Reader, Writer, unary
+from adlcert.theory.codes import MessageReader, Writer, unary
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Coins:
         writer.put_strings(kept[np.arange(terms) < orders[:, None]].astype(np.uint8), orders)
         return orders
 
-    def read(self, copies: int, reader: Reader) -> tuple[NDArray, NDArray]:
+    def read(self, copies: int, reader: MessageReader) -> tuple[NDArray, NDArray]:
         """Each copy's order, and its row of weights Z_i/p_i."""
         strings = [reader.string() for _ in range(copies)]
         orders = np.array([len(string) for string in strings])
@@ -59,7 +59,7 @@ class Geometric:
         writer.put(unary(extra))
         return self.certain + extra
 
-    def read(self, copies: int, reader: Reader) -> tuple[NDArray, NDArray]:
+    def read(self, copies: int, reader: MessageReader) -> tuple[NDArray, NDArray]:
         orders = self.certain + np.array([reader.unary() for _ in range(copies)])
         index = np.arange(1, orders.max() + 1)
         return orders, (index <= orders[:, None]) / self.survival ** np.maximum(index - self.certain, 0)

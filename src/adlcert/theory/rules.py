@@ -12,7 +12,7 @@ from typing import ClassVar
 from adlcert.errors import InputError
 from adlcert.theory.activations import Activation
 from adlcert.theory.covers import Cover, literal_uniform, tuned_uniform
-from adlcert.theory.layers import Affine, FixedMap
+from adlcert.theory.layers import FixedMap, LearnedMap
 from adlcert.theory.roulette import Coins, Geometric, Roulette
 from adlcert.theory.sketch import record_bits, sketch_variance
 from adlcert.theory.state import State, count, require_count
@@ -60,7 +60,7 @@ class Rules(ABC):
         """How many codes to average after a linear operation that multiplies the variance by up to `growth`."""
 
     @abstractmethod
-    def _learned(self, state: State, layer: Affine, norm: float) -> AffineStep: ...
+    def _learned(self, state: State, layer: LearnedMap, norm: float) -> AffineStep: ...
 
     @abstractmethod
     def activation(self, state: State, activation: Activation, width: int, examples: int) -> ActivationStep:
@@ -76,7 +76,7 @@ class Rules(ABC):
         repeats = self._repeats(layer.norm * layer.norm)
         return Step(state.mapped(layer.norm, layer.offset).averaged(repeats), repeats)
 
-    def affine(self, state: State, layer: Affine) -> AffineStep:
+    def affine(self, state: State, layer: LearnedMap) -> AffineStep:
         """Lemma 4.10, around a reference, for a dense layer or a convolution."""
         radii = layer.radii
         offset = math.sqrt(layer.positions) * (radii.bias + radii.reference_bias)
@@ -86,7 +86,7 @@ class Rules(ABC):
         return self._learned(state, layer, (radii.reference + radii.spectral) * state.norm + offset)
 
 
-def _patch_energy(state: State, layer: Affine, variance: float) -> float:
+def _patch_energy(state: State, layer: LearnedMap, variance: float) -> float:
     """Bounds the expected squared norm of all that the weights read, when the input's estimator has this variance."""
     ones = layer.positions if layer.radii.bias else 0
     return layer.reads * (state.norm * state.norm + layer.inputs * variance) + ones
@@ -105,7 +105,7 @@ class LiteralRules(Rules):
     def _repeats(self, growth: float) -> int:
         return count(growth)
 
-    def _learned(self, state: State, layer: Affine, norm: float) -> AffineStep:
+    def _learned(self, state: State, layer: LearnedMap, norm: float) -> AffineStep:
         # The variance is at most r²v/k₁ + (2R̄² + 1/4)·energy/k₂, and each term is held to 1/2.
         radii, restore = layer.radii, count(state.variance)
         copies = (count(2 * radii.spectral**2) + 1) * restore
@@ -148,7 +148,7 @@ class TunedRules(Rules):
     def _repeats(self, growth: float) -> int:
         return 1
 
-    def _learned(self, state: State, layer: Affine, norm: float) -> AffineStep:
+    def _learned(self, state: State, layer: LearnedMap, norm: float) -> AffineStep:
         radii, bits = layer.radii, float(record_bits(layer.described, 1))
         carried = (radii.reference + radii.spectral) ** 2 * state.variance
         added = sketch_variance(1) * radii.displacement**2 * _patch_energy(state, layer, state.variance)

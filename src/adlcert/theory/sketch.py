@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
-from adlcert.theory.codes import Message, Reader, Writer, from_bits, to_bits
+from adlcert.theory.codes import Message, MessageReader, Writer, from_bits, to_bits
 from adlcert.theory.state import count, require_count, require_size, require_within
 
 
@@ -71,7 +71,7 @@ class Sketch:
         packed = indices << _value_bits(self.size, self.radius) | values + _largest_value(self.size, self.radius)
         writer.put(to_bits(packed, self.bits))
 
-    def read(self, copies: int, k: int, reader: Reader) -> NDArray:
+    def read(self, copies: int, k: int, reader: MessageReader) -> NDArray:
         """`copies` k-sketches, one in each row."""
         packed, width = from_bits(reader.take(copies * k * self.bits), self.bits), _value_bits(self.size, self.radius)
         indices, values = packed >> width, (packed & (2**width - 1)) - _largest_value(self.size, self.radius)
@@ -89,7 +89,7 @@ class Sketch:
 
     def decode(self, bits: NDArray, k: int) -> NDArray:
         require_count("k", k)
-        reader = Reader(bits)
+        reader = MessageReader(bits)
         vector = self.read(1, k, reader)[0]
         reader.finish()
         return vector

@@ -12,9 +12,9 @@ from adlcert.theory import calculus
 from adlcert.theory.activations import ACTIVATIONS, SIGMOID
 from adlcert.theory.compressors import Compressor
 from adlcert.theory.layers import (
-    Affine,
     Architecture,
     Layer,
+    LearnedMap,
     Radii,
     Residual,
     average_pool,
@@ -44,11 +44,11 @@ def on_sphere(rows: int, width: int, norm: float, rng: Generator) -> NDArray:
     return points * (norm / np.linalg.norm(points, axis=1, keepdims=True))
 
 
-def learned_layers(layers: Sequence[Layer]) -> list[Affine]:
+def learned_layers(layers: Sequence[Layer]) -> list[LearnedMap]:
     """In the order in which a member lists them."""
     found = []
     for layer in layers:
-        if isinstance(layer, Affine):
+        if isinstance(layer, LearnedMap):
             found.append(layer)
         elif isinstance(layer, Residual):
             found += learned_layers([*layer.branch, *layer.shortcut])

@@ -18,7 +18,7 @@ def count(value: float) -> int:
     return max(1, math.ceil(value * (1 - SLACK)))
 
 
-def lift(record: object, *names: str) -> None:
+def floor_tiny_bounds(record: object, *names: str) -> None:
     """Raises a frozen record's tiny upper bounds to TINY. Products of them then cannot underflow to a false zero."""
     for name in names:
         if 0 < getattr(record, name) < TINY:
@@ -53,7 +53,7 @@ class State:
     norm: float  # M: ‖h(x)‖ for every x, at most
 
     def __post_init__(self) -> None:
-        lift(self, "variance", "norm")
+        floor_tiny_bounds(self, "variance", "norm")
 
     @classmethod
     def of_inputs(cls, norm: float) -> "State":

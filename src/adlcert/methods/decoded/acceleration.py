@@ -12,8 +12,8 @@ from adlcert.certificate.network import Inputs, Network
 WARM_UP_CALLS = 3
 
 
-def streamline(network: Network, inputs: Inputs) -> None:
-    """Pool before rectifying, on a quarter of the values, and keep channels last if the model's code allows it."""
+def speed_up(network: Network, inputs: Inputs) -> None:
+    """Pool before the ReLU, on a quarter of the values, and keep channels last if the model's code allows it."""
     for layer in network.module.modules():
         if isinstance(layer, nn.RNNBase):  # cuDNN differentiates these only in training mode
             layer.train().dropout = 0

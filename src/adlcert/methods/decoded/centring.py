@@ -1,8 +1,8 @@
 """A new last layer is fitted to centred features of size 1. Its scale and a listed bias then make up for both.
 
 Pretrained features share a large mean. Noise in the weights turns it into a shift of every score, and a fit that must
-keep that shift small spends its bits there, or gives up. The mean itself is never written: once the weights are
-coded, the shift is one known number for each class, and takes a few bits.
+keep that shift small spends its bits there, or collapses to guessing. The mean itself is never written: once the
+weights are coded, the shift is one known number for each class, and takes a few bits.
 """
 
 import math
@@ -19,9 +19,9 @@ from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.estimate import estimated_bound
 from adlcert.methods.problem import Problem
 
-LEAST_SHARE = 0.3  # of the features' energy; a smaller mean costs less than the list does
+LEAST_SHARE = 0.3  # of the features' energy; removing a smaller mean saves fewer bits than listing the bias costs
 GAINS = range(-32, -1)  # in quarter octaves, relative to the largest shift
-OFFSETS = 257
+OFFSETS = 257  # constants to try adding to every score
 
 
 def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, Callable[[Bits], Bits]]:
@@ -36,29 +36,30 @@ def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, Callable[[Bit
     if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
         return problem, lambda message: message
     mean = features.mean(0)
-    mean *= len(features) * mean.square().sum() > LEAST_SHARE * energy
+    if len(features) * mean.square().sum() <= LEAST_SHARE * energy:
+        mean.zero_()
     features -= mean
     # A fit starts from weights of the usual size, which suit features of size 1, and changes their scale only slowly.
-    boost = round(-4 * math.log2(float(features.norm()) / features.numel() ** 0.5 or 1))
-    sample = replace(problem.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (boost / 4)))
+    exponent = round(-4 * math.log2(float(features.norm()) / features.numel() ** 0.5 or 1))
+    sample = replace(problem.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (exponent / 4)))
 
     def restored(message: Bits) -> Bits:
-        return _with_list(_boosted(message, problem, names[1], boost), problem, names, features, mean)
+        return _with_bias_shift(_rescaled(message, problem, names[1], exponent), problem, names, features, mean)
 
     return replace(problem, sample=sample), restored
 
 
-def _boosted(message: Bits, problem: Problem, weight: str, boost: int) -> Bits:
+def _rescaled(message: Bits, problem: Problem, weight: str, exponent: int) -> Bits:
     description = read(message, problem.reference)
     if (part := description.parts.get(weight)) is None or part.spread is None:
         return message
-    scale = min(USUAL_SCALE + MOST_EXPONENT, max(USUAL_SCALE - MOST_EXPONENT, part.spread.scale + boost))
+    scale = min(USUAL_SCALE + MOST_EXPONENT, max(USUAL_SCALE - MOST_EXPONENT, part.spread.scale + exponent))
     parts = description.parts | {weight: replace(part, spread=replace(part.spread, scale=scale))}
     return write(replace(description, parts=parts), problem.reference)
 
 
-def _with_list(message: Bits, problem: Problem, names: list[str], features: Tensor, mean: Tensor) -> Bits:
-    """The message with whichever list gives the least bound. `features` are the centred ones."""
+def _with_bias_shift(message: Bits, problem: Problem, names: list[str], features: Tensor, mean: Tensor) -> Bits:
+    """The message with whichever listed bias gives the least bound. `features` are the centred ones."""
     bias, weight = names
     description, state = read(message, problem.reference), decode(message, problem.reference)
     shift = state[weight] @ mean
@@ -72,13 +73,13 @@ def _with_list(message: Bits, problem: Problem, names: list[str], features: Tens
         return estimated_bound(error, len(candidate) + problem.extra_bits, len(scores))
 
     candidates = {message: torch.zeros_like(shift)}
-    for part, listed in _lists(-shift):
+    for part, listed in _listed_biases(-shift):
         parts = description.parts | {bias: replace(part, spread=spread)}
         candidates[write(replace(description, parts=parts), problem.reference)] = listed
     return min(candidates, key=lambda candidate: estimate(candidate, candidates[candidate]))
 
 
-def _lists(wanted: Tensor) -> Iterator[tuple[Part, Tensor]]:
+def _listed_biases(wanted: Tensor) -> Iterator[tuple[Part, Tensor]]:
     """For each gain, the list nearest to `wanted` and its values. A constant may be added to all of several scores."""
     size = float(wanted.abs().max())
     if not 0 < size < torch.inf:

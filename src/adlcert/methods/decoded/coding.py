@@ -14,25 +14,25 @@ from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.decoded.trellis import MEMORY, Trellis
 from adlcert.methods.problem import Problem
 
-# These three are pairs for `Hyperparameters.interpolate`.
-SURPLUS = (1, 1.3)  # the path's bits over the Gaussian's, for the trellis's waste and for cancelling noise
-YIELD = (1, 0.86)  # the share of its bits that a path delivers
-NOISE = (0.9, 0.6)  # of the Gaussian's own: later stages cancel the rest
+# These three give the value without refitting and with it.
+LENGTH_FACTOR = (1, 1.3)  # the path's bits over the KL divergence: the trellis wastes some, and refitting uses some
+EFFICIENCY = (1, 0.86)  # the share of its bits that a path delivers
+NOISE = (0.9, 0.6)  # as a share of the Gaussian's own: later stages cancel the rest
 SHARPNESS = (1.1, 1.6)  # first and last: as noise goes, the loss can come nearer to the error
 MOST_ROUNDS = 250
-SPARE_STAGES = 1  # the end of a path has no future to choose among, so it carries less
+SPARE_STAGES = 1  # the last stages have no lookahead, so they carry less information
 MOST_ENDINGS = 1024
 
 
 class Coding(Phase):
     def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, price: float) -> None:
         super().__init__(problem, plan, hyper, hyper.coding_steps)
-        wanted = round(hyper.interpolate(*SURPLUS) * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
-        # Beyond a few bits for each example no bound is left to gain.
+        wanted = round(hyper.interpolate(*LENGTH_FACTOR) * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
+        # With a few bits for each example, the bound is already vacuous.
         stages = max(1, min(wanted, MOST_STAGES, len(problem.sample)))
         self._trellis = Trellis(self.fit.prior.size, stages, problem.device)
-        self._stride = max(math.ceil(stages / min(MOST_ROUNDS, max(4, self.steps // 16))), 2)
-        self._ending = min(MEMORY, math.ceil(stages / 4))
+        self._stages_per_round = max(math.ceil(stages / min(MOST_ROUNDS, max(4, self.steps // 16))), 2)
+        self._last_stages = min(MEMORY, math.ceil(stages / 4))
         self._bits = len(write(Description(plan.parts, (0,) * stages), problem.reference))
         self.progress |= {"path": [], "price": 0.7 * price}
 
@@ -40,7 +40,7 @@ class Coding(Phase):
         path, stages = self.progress["path"], self._trellis.stages
         first = len(path)
         self._refit(first)
-        if (count := min(self._stride, stages - self._ending - first)) > 0:
+        if (count := min(self._stages_per_round, stages - self._last_stages - first)) > 0:
             path += self._trellis.extend(path, count, self.fit.mean, self.fit.log_deviation)
             self.fit.fix(*self._trellis.values(path, first))
         else:
@@ -56,10 +56,10 @@ class Coding(Phase):
     def _refit(self, fixed: int) -> None:
         stages, progress = self._trellis.stages, self.progress
         # Steer the information that is still wanted towards the bits that are left.
-        excess = self.fit.bits() / (self.hyper.interpolate(*YIELD) * STAGE_BITS * (stages - fixed)) - 1
-        progress["price"] = min(200, max(0.05, progress["price"] * math.exp(0.25 * _within(excess, 1))))
-        price = progress["price"] * math.exp(2 * _within(excess, 0.5))
-        due = self.steps * min(1, (fixed + self._stride) / stages)
+        excess = self.fit.bits() / (self.hyper.interpolate(*EFFICIENCY) * STAGE_BITS * (stages - fixed)) - 1
+        progress["price"] = min(200, max(0.05, progress["price"] * math.exp(0.25 * _clip(excess, 1))))
+        price = progress["price"] * math.exp(2 * _clip(excess, 0.5))
+        due = self.steps * min(1, (fixed + self._stages_per_round) / stages)
         steps = DEVIATIONS_EVERY * max(1, round((due - progress["step"]) / DEVIATIONS_EVERY))
         # The jitter of the means costs bits too, so go as slowly as the steps allow.
         rate = 0.003 + 0.26 / math.sqrt(self.steps)
@@ -68,24 +68,23 @@ class Coding(Phase):
         progress["step"] += steps
 
     def _best_ending(self, path: list[int]) -> list[int]:
-        """Nothing can make up for the last stages, so try the likeliest on the examples that they could tip."""
+        """Nothing can make up for the last stages, so try the likeliest on the examples nearest the boundary."""
         fit, problem = self.fit, self.problem
         examples = len(problem.sample) // problem.processes.count
-        doubtful = min(examples, max(500, examples // 16))
-        affordable = (self.steps * self.hyper.batch // 4 - examples) // doubtful  # about 3% of the search
-        endings = self._trellis.likeliest(
-            path, MEMORY, fit.mean, fit.log_deviation, max(1, min(MOST_ENDINGS, affordable))
-        )
+        borderline = min(examples, max(500, examples // 16))
+        affordable = (self.steps * self.hyper.batch // 4 - examples) // borderline  # about 3% of the search
+        most = max(1, min(MOST_ENDINGS, affordable))
+        endings = self._trellis.likeliest(path, MEMORY, fit.mean, fit.log_deviation, most)
         if len(endings) == 1:
             return endings[0]
-        rows = fit.margins(fit.mean, torch.arange(examples)).abs().amin(1).argsort()[:doubtful]
+        rows = fit.margins(fit.mean, torch.arange(examples)).abs().amin(1).argsort()[:borderline]
         mistakes = torch.zeros(len(endings))
         for number, ending in enumerate(endings):
             members, values = self._trellis.values(path + ending, len(path))
             wrong = fit.margins(fit.mean.index_put((members,), values), rows) <= AUTHORS_TOLERANCE
-            mistakes[number] = wrong.sum(0).float() @ fit.shares.cpu()
+            mistakes[number] = wrong.sum(0).float() @ fit.target_weights.cpu()
         return endings[int(problem.processes.average(mistakes).argmin())]
 
 
-def _within(value: float, limit: float) -> float:
+def _clip(value: float, limit: float) -> float:
     return min(limit, max(-limit, value))

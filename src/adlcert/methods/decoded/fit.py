@@ -13,36 +13,36 @@ from adlcert.certificate.mistakes import margins
 from adlcert.certificate.network import on_device
 from adlcert.certificate.sample import BATCH
 from adlcert.methods.adam import Adam
-from adlcert.methods.decoded.acceleration import CudaGraphs, streamline
+from adlcert.methods.decoded.acceleration import CudaGraphs, speed_up
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.importance import ImportanceSampler
 from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.decoded.prior import Prior
-from adlcert.methods.estimate import IMITATION
+from adlcert.methods.estimate import DISAGREEMENT_WEIGHT
 from adlcert.methods.problem import Problem
 
 DEVIATIONS_EVERY, HEADER_EVERY = 4, 8  # steps
-NOISE_WINDOWS = 2**18  # a step's noise is a window on one pool, which is quicker than a fresh draw
+NOISE_OFFSETS = 2**18  # a step's noise is a random slice of one pool, which is quicker than a fresh draw
 
 
 @dataclass(frozen=True)
 class StepSettings:
-    price: float  # of a nat, in summed loss
-    rate: float
+    price: float  # the weight of the KL divergence: what one nat is worth, in summed loss
+    rate: float  # the learning rate
     header_rate: float = 0
     noise: float = 1  # as a share of the Gaussian's own
     sharpness: float = 1  # multiplies the scores
 
 
 class Fit:
-    def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, memory: float) -> None:
-        """`memory` is the number of steps over which `recent` averages."""
-        self.problem, self._batch, self._power, self._memory = problem, hyper.batch, hyper.loss_power, memory
+    def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, window: float) -> None:
+        """`window` is the number of steps over which `recent` averages."""
+        self.problem, self._batch, self._power, self._window = problem, hyper.batch, hyper.loss_power, window
         device, reference, batch = problem.device, problem.reference, hyper.batch
-        self._mine = problem.processes.positions(len(problem.sample))
+        self._shard = problem.processes.positions(len(problem.sample))
         self._inputs = on_device(problem.sample.take(torch.zeros(batch, dtype=torch.int64)), device)
         module, self._network = problem.build(reference)
-        streamline(self._network, self._inputs)
+        speed_up(self._network, self._inputs)
         self.prior = Prior(module, plan, reference, device)
 
         self.posterior = torch.zeros(2, self.prior.size, device=device)
@@ -51,34 +51,34 @@ class Fit:
             self.posterior.copy_(torch.cat([plan.posterior[coded.name] for coded in self.prior.spread], 1))
         else:
             self.mean.copy_(self.prior.start_from(plan.start))
-        self.free = torch.ones_like(self.mean)
-        self._gap = DEVIATIONS_EVERY if hyper.refit_strength == 1 else 1  # a hurried fit needs every step
-        share = self._gap / DEVIATIONS_EVERY
+        self.free = torch.ones_like(self.mean)  # 0 where coding has fixed the value
+        self._deviations_every = DEVIATIONS_EVERY if hyper.refit_strength == 1 else 1  # a short fit needs every step
+        share = self._deviations_every / DEVIATIONS_EVERY
         self._adams = {
             "mean": Adam(self.mean, 0.9),
             "deviation": Adam(self.log_deviation, 0.7**share, 0.97**share),
             "header": Adam(self.prior.header, 0.8),
         }
-        self._deviation, self._values, self._by_mean, self._by_deviation, self._by_log_scale = torch.zeros(
-            5, self.prior.size, device=device
-        )
-        self._by_tensor = [torch.zeros_like(coded.anchor) for coded in self.prior.moving]
+        self._deviation, self._values = torch.zeros(2, self.prior.size, device=device)
+        self._mean_grad, self._deviation_grad, self._log_scale_grad = torch.zeros(3, self.prior.size, device=device)
+        self._tensor_grads = [torch.zeros_like(coded.anchor) for coded in self.prior.moving]
 
         self._generator = torch.Generator().manual_seed(problem.seed + problem.processes.rank)
-        self._pool = torch.randn(self.prior.size + NOISE_WINDOWS, generator=self._generator).to(device)
+        self._noise_pool = torch.randn(self.prior.size + NOISE_OFFSETS, generator=self._generator).to(device)
         self._noise = torch.empty_like(self.mean)
         targets = [problem.sample.labels] if problem.imitated is None else [problem.sample.labels, problem.imitated]
-        self._targets = torch.stack(targets, 1)[self._mine]
-        self.shares = torch.tensor([1.0] if problem.imitated is None else [1 - IMITATION, IMITATION], device=device)
-        self.sampler = ImportanceSampler(len(self._mine), plan.hardness, self._generator)
+        self._targets = torch.stack(targets, 1)[self._shard]
+        shares = [1.0] if problem.imitated is None else [1 - DISAGREEMENT_WEIGHT, DISAGREEMENT_WEIGHT]
+        self.target_weights = torch.tensor(shares, device=device)
+        self.sampler = ImportanceSampler(len(self._shard), plan.hardness, self._generator)
         self._averages = torch.zeros(4)  # of the loss, the error and the disagreement; then their weight
 
-        self._drawn = torch.zeros(batch, len(targets), dtype=torch.int64, device=device)
-        self._weights = torch.zeros(batch, device=device)
+        self._batch_targets = torch.zeros(batch, len(targets), dtype=torch.int64, device=device)
+        self._batch_weights = torch.zeros(batch, device=device)
         self._outcome = torch.zeros(3, batch, device=device)  # each example's loss, log-probability and class
         self._settings = torch.zeros(5, device=device)
         self._price, self._rate, self._header_rate, self._noise_share, self._sharpness = self._settings
-        self._learns_header = not plan.settled
+        self._learns_header = not plan.header_is_final
         self._graphs = CudaGraphs(device)
 
     def run(self, steps: int, settings: StepSettings) -> None:
@@ -88,15 +88,15 @@ class Fit:
         self._set(settings)
         for step in self._load(rows, weights):
             self._graphs.run(self._loss_gradient)
-            self.problem.processes.average(self._by_mean)
+            self.problem.processes.average(self._mean_grad)
             self._graphs.run(self._mean_step)
             outcomes[step] = self._outcome
-            if (step + 1) % self._gap == 0:
-                self.problem.processes.average(self._by_deviation)
+            if (step + 1) % self._deviations_every == 0:
+                self.problem.processes.average(self._deviation_grad)
                 self._graphs.run(self._deviation_step)
             if self._learns_header and (step + 1) % HEADER_EVERY == 0:
                 self._graphs.run(self._header_step) if self.problem.processes.count == 1 else self._header_step()
-        self._learn_from(rows, weights, self._targets[rows], outcomes.cpu())
+        self._record(rows, weights, self._targets[rows], outcomes.cpu())
 
     def loss_without(self, names: Collection[str], noise: float, steps: int = 8) -> float:
         """The summed loss if these tensors had no spread. Until the fit runs on, each call uses the same draws."""
@@ -106,18 +106,17 @@ class Fit:
         total = torch.zeros((), device=self.problem.device)
         self._set(StepSettings(0, 0, noise=noise))
         for _ in self._load(*self.sampler.draw(steps, self._batch)):
-            self.prior.install((self.mean + self._noise * self._deviation) * kept)
-            total += self._losses()[0].nan_to_num(1 / self._power) @ self._weights / steps
+            self.prior.set_weights((self.mean + self._noise * self._deviation) * kept)
+            total += self._losses()[0].nan_to_num(1 / self._power) @ self._batch_weights / steps
         self._generator.set_state(before[0])
         self.sampler.credit.copy_(before[1])
         return float(self.problem.processes.average(total))
 
     def margins(self, values: Tensor, rows: Tensor) -> Tensor:
         """For the network with these values, on rows of this process's share: one column for each target."""
-        self.prior.install(values)
-        scores = torch.cat(
-            [self._network.scores(self.problem.sample.take(some)) for some in self._mine[rows].split(BATCH)]
-        )
+        self.prior.set_weights(values)
+        batches = map(self.problem.sample.take, self._shard[rows].split(BATCH))
+        scores = torch.cat([self._network.scores(inputs) for inputs in batches])
         return torch.stack([margins(scores, targets) for targets in self._targets[rows].T], 1)
 
     def fix(self, coordinates: Tensor, values: Tensor) -> None:
@@ -133,7 +132,7 @@ class Fit:
     def recent(self) -> tuple[float, float, float]:
         """The noisy network's loss, error and disagreement of late."""
         loss, error, disagreement = (self._averages[:3] / self._averages[3].clamp_min(1e-30)).tolist()
-        return loss, min(error, 1), min(disagreement, 1) * (self.problem.imitated is not None)
+        return loss, min(error, 1), 0 if self.problem.imitated is None else min(disagreement, 1)
 
     def state_dict(self) -> dict[str, Tensor]:
         """Everything that changes as the fit runs, to be saved, or overwritten by `load_state_dict`."""
@@ -165,59 +164,59 @@ class Fit:
 
     def _load(self, rows: Tensor, weights: Tensor) -> Iterator[int]:
         """Put each step's batch and noise into the fixed tensors that a captured graph reads."""
-        offsets = torch.randint(NOISE_WINDOWS, (len(rows),), generator=self._generator).tolist()
-        targets, positions = self._targets[rows].to(self.problem.device), self._mine[rows]
+        offsets = torch.randint(NOISE_OFFSETS, (len(rows),), generator=self._generator).tolist()
+        targets, positions = self._targets[rows].to(self.problem.device), self._shard[rows]
         scaled = (weights * (len(self.problem.sample) / self._batch)).to(self.problem.device)
         for step, offset in enumerate(offsets):
             fetched = self.problem.sample.take(positions[step])
             for kept, new in zip(tree_leaves(self._inputs), tree_leaves(fetched), strict=True):
                 kept.copy_(new, non_blocking=True)
-            self._drawn.copy_(targets[step])
-            self._weights.copy_(scaled[step])
-            self._noise.copy_(self._pool[offset : offset + len(self._noise)])
+            self._batch_targets.copy_(targets[step])
+            self._batch_weights.copy_(scaled[step])
+            self._noise.copy_(self._noise_pool[offset : offset + len(self._noise)])
             yield step
 
     def _losses(self) -> tuple[Tensor, Tensor, Tensor]:
         scores = self._network.scores(self._inputs)
-        log_chances = (scores * self._sharpness).log_softmax(1).gather(1, self._drawn)
-        return (self._power * log_chances).expm1() @ self.shares / -self._power, log_chances, scores
+        log_probs = (scores * self._sharpness).log_softmax(1).gather(1, self._batch_targets)
+        return (self._power * log_probs).expm1() @ self.target_weights / -self._power, log_probs, scores
 
-    def _learn_from(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
-        loss, log_chance, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
-        self.sampler.update(rows, ((self._power * log_chance).exp() + 0.05) * log_chance.expm1())
-        measures = torch.stack(
-            [loss, predicted != targets[..., 0], predicted != targets[..., -1], torch.ones_like(loss)]
-        )
+    def _record(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
+        loss, log_prob, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
+        self.sampler.update(rows, ((self._power * log_prob).exp() + 0.05) * log_prob.expm1())
+        wrong, disagrees = predicted != targets[..., 0], predicted != targets[..., -1]
+        measures = torch.stack([loss, wrong, disagrees, torch.ones_like(loss)])
         means = self.problem.processes.average((measures * weights).mean((1, 2)))
-        self._averages.lerp_(means, -math.expm1(-len(rows) / self._memory))
+        self._averages.lerp_(means, -math.expm1(-len(rows) / self._window))
 
     def _loss_gradient(self) -> None:
-        self.prior.install(torch.addcmul(self.mean, self._noise, self._deviation, out=self._values))
+        self.prior.set_weights(torch.addcmul(self.mean, self._noise, self._deviation, out=self._values))
         with torch.enable_grad():
-            losses, log_chances, scores = self._losses()
+            losses, log_probs, scores = self._losses()
             moving = [coded.tensor for coded in self.prior.moving]
-            gradients = list(torch.autograd.grad(losses @ self._weights, moving, materialize_grads=True))
-        torch.stack([losses, log_chances.amin(1), scores.argmax(1).float()], out=self._outcome)
-        self.prior.pull_back(gradients, out=self._by_mean)
-        self._by_deviation.addcmul_(self._by_mean, self._noise)
+            gradients = list(torch.autograd.grad(losses @ self._batch_weights, moving, materialize_grads=True))
+        torch.stack([losses, log_probs.amin(1), scores.argmax(1).float()], out=self._outcome)
+        self.prior.coordinate_gradient(gradients, out=self._mean_grad)
+        self._deviation_grad.addcmul_(self._mean_grad, self._noise)
         if self._learns_header:
-            self._by_log_scale.addcmul_(self._by_mean, self._values)
-            torch._foreach_add_(self._by_tensor, gradients)
+            self._log_scale_grad.addcmul_(self._mean_grad, self._values)
+            torch._foreach_add_(self._tensor_grads, gradients)
 
     def _mean_step(self) -> None:
-        self._adams["mean"].step(self.mean, self._by_mean.addcmul_(self.mean, self._price).mul_(self.free), self._rate)
+        gradient = self._mean_grad.addcmul_(self.mean, self._price).mul_(self.free)
+        self._adams["mean"].step(self.mean, gradient, self._rate)
 
     def _deviation_step(self) -> None:
-        gradient = self._by_deviation.mul_(self._deviation)
-        gradient.addcmul_(self.log_deviation.mul(2).exp_().sub_(1), self._price, value=self._gap)
-        self._adams["deviation"].step(self.log_deviation, gradient, self._gap**0.5 * self._rate)
+        gradient = self._deviation_grad.mul_(self._deviation)
+        gradient.addcmul_(self.log_deviation.mul(2).exp_().sub_(1), self._price, value=self._deviations_every)
+        self._adams["deviation"].step(self.log_deviation, gradient, self._deviations_every**0.5 * self._rate)
         self.log_deviation.clamp_(-6, 0.5)
-        self._by_deviation.zero_()
+        self._deviation_grad.zero_()
         self._refresh_deviation()
 
     def _header_step(self) -> None:
-        gradient = self.problem.processes.average(self.prior.header_gradient(self._by_log_scale, self._by_tensor))
+        gradient = self.problem.processes.average(self.prior.header_gradient(self._log_scale_grad, self._tensor_grads))
         self._adams["header"].moments.mul_(self.prior.learned)
         self._adams["header"].step(self.prior.header, gradient, self._header_rate)
-        torch._foreach_zero_([self._by_log_scale, *self._by_tensor])
+        torch._foreach_zero_([self._log_scale_grad, *self._tensor_grads])
         self.prior.refresh()

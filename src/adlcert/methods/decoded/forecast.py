@@ -18,7 +18,7 @@ from adlcert.methods.decoded.preloading import fits_in_memory, preloaded_if_slow
 from adlcert.methods.problem import Effort, Problem
 
 PASSES = 2  # over the sample: to choose a message, and to count its mistakes
-CODEWORD_SHARE = 0.1
+CODEWORD_SHARE = 0.1  # the time that choosing codewords adds to the steps
 
 
 def forecast(
@@ -33,19 +33,15 @@ def forecast(
 @torch.no_grad()
 def _expected_seconds(problem: Problem, groups: list[list[Plan]], effort: Effort) -> float:
     few = replace(problem, sample=problem.sample.few(128), processes=Processes())
-    one_pass = (
-        _seconds(partial(plain_error, few.build(problem.reference)[1], few.sample))
-        * len(problem.sample)
-        / len(few.sample)
-    )
-    total = PASSES * one_pass / problem.processes.count
+    for_few = _seconds(partial(plain_error, few.build(problem.reference)[1], few.sample))
+    total = PASSES * for_few * len(problem.sample) / len(few.sample) / problem.processes.count
     for plans in groups:
         cut = frozen.cut(problem, plans)
-        quicker = cut.problem_on(few, cut.features(few, lambda *_: None)) if cut else few
+        cached = cut.problem_on(few, cut.features(few, lambda *_: None)) if cut else few
         if not cut and fits_in_memory(problem.sample):
-            quicker = replace(few, sample=preloaded_if_slow(few.sample))
-        attempts = attempts_for(quicker, effort, len(problem.sample))
-        fit = Fit(quicker, plans[-1], attempts[0], memory=1)
+            cached = replace(few, sample=preloaded_if_slow(few.sample))
+        attempts = attempts_for(cached, effort, len(problem.sample))
+        fit = Fit(cached, plans[-1], attempts[0], window=1)
         steps = sum(hyper.steps(len(plans)) for hyper in attempts)
         total += (1 + CODEWORD_SHARE) * steps * _seconds(partial(fit.run, 2, StepSettings(1, 0))) / 2
     return total

@@ -26,10 +26,8 @@ class Cut:
 
     def features(self, problem: Problem, progress: Progress) -> Tensor:
         """Of the whole sample, each process computing its share."""
-        network, share = (
-            problem.architecture.with_weights(problem.reference, problem.device),
-            problem.processes.shard(problem.sample),
-        )
+        network = problem.architecture.with_weights(problem.reference, problem.device)
+        share = problem.processes.shard(problem.sample)
         pieces, done = [], 0
         for inputs, labels in share.batches():
             pieces.append(self._run(network, inputs)[0])

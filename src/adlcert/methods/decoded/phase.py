@@ -13,7 +13,7 @@ from adlcert.methods.problem import Problem
 class Phase(ABC):
     def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, steps: int) -> None:
         self.problem, self.plan, self.hyper, self.steps = problem, plan, hyper, steps
-        self.fit = Fit(problem, plan, hyper, memory=min(400, steps / 8))
+        self.fit = Fit(problem, plan, hyper, window=min(400, steps / 8))
         self.progress: dict[str, Any] = {"step": 0, "done": False}
 
     @abstractmethod

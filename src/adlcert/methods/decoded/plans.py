@@ -1,4 +1,7 @@
-"""Ways to start a search: which tensors move, around what, and from where."""
+"""Ways to start a search: which tensors move, around what, and from where.
+
+A message gives each tensor as a fixed `anchor` plus a `spread` of coded values; docs/format.md defines both.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -6,16 +9,15 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from adlcert.certificate.network import Inputs, Network
 from adlcert.certificate.proofs.decoded.decoder import anchor_matrix
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix, describable
 from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.certificate.state import State, tensors
 from adlcert.methods.problem import Effort, Problem
-from adlcert.methods.structure import Dense, Structure, structure_of
+from adlcert.methods.structure import structure_of
 
 Moving = Literal["all", "head"]
-LIFT = 24  # a gain of 64, which keeps the scores of a shortcut on the straight side of a ReLU
+RAISED_BIAS = 24  # in quarter octaves, so 64: it keeps a shortcut's scores where a ReLU is linear
 
 
 @dataclass(frozen=True)
@@ -23,97 +25,84 @@ class Plan:
     name: str
     parts: dict[str, Part]
     start: State  # the first guess at each tensor that has a spread
-    gains: frozenset[str] = frozenset()  # the tensors whose gain is learned
+    learned_gains: frozenset[str] = frozenset()  # the tensors whose anchor gets a learned multiplier
     posterior: State | None = None  # the means and log-deviations of an earlier fit, in place of `start`
     hardness: Tensor | None = None  # of each example, in that fit
-    settled: bool = False  # the header is final
+    header_is_final: bool = False
 
 
 def plan_groups(problem: Problem, weights: State | None, moving: Moving, effort: Effort) -> list[list[Plan]]:
     """Each group yields one message, from the plan that does best in a short trial."""
-    inputs = problem.sample.take(torch.arange(min(2, len(problem.sample))))
-    network = problem.architecture.with_weights(problem.reference)
-    planner = Planner(problem.architecture, problem.reference, weights, structure_of(network, inputs))
-    if moving == "head" and (head := planner.head()):
-        return [head, planner.head_and_vectors()] if effort == "thorough" else [head]
-    plans = [plan for plan in planner.whole(inputs) if any(part.spread for part in plan.parts.values())]
+    planner = Planner(problem, weights or problem.reference)
+    if moving == "head" and planner.closing_layers:
+        return [[planner.head()], [planner.head_and_vectors()]] if effort == "thorough" else [[planner.head()]]
+    plans = [plan for plan in planner.whole() if any(part.spread for part in plan.parts.values())]
     return [plans] if plans else []
 
 
 class Planner:
-    def __init__(self, architecture: Network, reference: State, weights: State | None, structure: Structure) -> None:
-        self._architecture, self._reference, self._structure = architecture, reference, structure
+    def __init__(self, problem: Problem, weights: State) -> None:
+        architecture, reference = problem.architecture, problem.reference
+        self._architecture, self._reference = architecture, reference
+        self._inputs = problem.sample.take(torch.arange(min(2, len(problem.sample))))
+        self._grids, self.closing_layers = structure_of(architecture.with_weights(reference), self._inputs)
         self._tensors = tensors(architecture.module)
         self._initial = builtin_reference(architecture.module)
-        self._trained = fold_statistics(architecture.module, weights or reference, reference)
+        self._trained = fold_statistics(architecture.module, weights, reference)
         self._changed = [name for name in describable(reference) if not self._trained[name].equal(reference[name])]
-        self._is_trained = bool(self._changed)
 
-    def whole(self, inputs: Inputs) -> list[Plan]:
+    def whole(self) -> list[Plan]:
         """Every plan in which all the trained tensors move."""
-        plans = [self.own()] if self._is_trained else []
+        plans = [self._from_trained()] if self._changed else []
         if not plans or not any(tensor.any() for tensor in self._reference.values() if tensor.ndim > 1):
             plans.append(self._fresh())
         if self._is_one_new_layer(plans[0]):
             parts = {name: self._moving(name, Anchor.ZERO) for name in plans[0].parts}
             return [Plan("no anchors", parts, plans[0].start)]
-        plans += self._shortcut(plans[0], inputs) or [self._unanchored(plans[0])]
+        plans += self._shortcut(plans[0]) or [self._unanchored(plans[0])]
         return [plan for index, plan in enumerate(plans) if plan.parts not in [other.parts for other in plans[:index]]]
 
-    def own(self) -> Plan:
+    def _from_trained(self) -> Plan:
         """The user's weights, as a step away from the reference."""
         parts = {}
         for name in self._changed:
             if isinstance(self._tensors[name], nn.Parameter):
-                parts[name] = self._moving(name, self._reference_anchor(name))
+                parts[name] = self._moving(name)
             else:
                 parts[name] = _listed(self._trained[name])
         return Plan("the trained weights", parts, self._trained, self._matrices(parts))
 
-    def head(self) -> list[Plan]:
+    def head(self) -> Plan:
         """The last dense layer alone, refitted: the user's was trained on a body that has moved."""
-        if not self._structure.closing_layers:
-            return []
-        names = _names(self._structure.closing_layers[-1])
+        names = self.closing_layers[-1].names
         rows = _rows_that_matter(len(self._tensors[names[0]]))
-        parts = {name: self._moving(name, self._reference_anchor(name), rows) for name in names}
-        start = {
-            name: self._reference[name] + self._initial[name] * (not self._reference[name].any()) for name in names
-        }
-        return [Plan("the last layer", parts, start)]
+        parts = {name: self._moving(name, rows=rows) for name in names}
+        start = {name: (self._reference if self._reference[name].any() else self._initial)[name] for name in names}
+        return Plan("the last layer", parts, start)
 
-    def head_and_vectors(self) -> list[Plan]:
+    def head_and_vectors(self) -> Plan:
         """The last dense layer, and the biases and gains of the whole body, which are few."""
-        vectors = [name for name in self._trainable() if self._tensors[name].ndim == 1]
-        moving = {name: self._moving(name, self._reference_anchor(name)) for name in vectors}
-        return [
-            replace(
-                head,
-                name="the last layer and all vectors",
-                parts=moving | head.parts,
-                start=self._reference | head.start,
-            )
-            for head in self.head()
-        ]
+        head, vectors = self.head(), [name for name in self._trainable() if self._tensors[name].ndim == 1]
+        parts = {name: self._moving(name) for name in vectors} | head.parts
+        return Plan("the last layer and all vectors", parts, self._reference | head.start)
 
     def _fresh(self) -> Plan:
         """No use of the trained weights. A matrix that the reference leaves at zero gets a free random one."""
         parts, start = {}, {}
         for name in self._trainable():
-            anchor = self._reference_anchor(name)
+            anchor = default_anchor(self._reference[name])
             if anchor == Anchor.ZERO and self._tensors[name].ndim > 1:
                 anchor = Anchor.RANDOM
             parts[name] = self._moving(name, anchor)
-            anchored = torch.from_numpy(anchor_matrix(parts[name], name, self._reference)).float()
-            start[name] = anchored.view_as(self._tensors[name]) + self._initial[name] * (anchor == Anchor.ZERO)
+            start[name] = self._initial[name] if anchor == Anchor.ZERO else self._anchor_tensor(name, parts[name])
         return Plan("a fresh start", parts, start, self._matrices(parts))
 
-    def _shortcut(self, body: Plan, inputs: Inputs) -> list[Plan]:
+    def _shortcut(self, body: Plan) -> list[Plan]:
         """Let the first of the closing dense layers compute the scores, and the others only pass them on.
 
         Identity matrices cost a few bits, and a short network needs far fewer bits than a long one.
         """
-        closing = self._structure.closing_layers
+        closing = self.closing_layers
         classes = len(self._tensors[closing[-1].weight]) if closing else 0
         if len(closing) < 2 or any(len(self._tensors[layer.weight]) < classes for layer in closing):
             return []
@@ -122,22 +111,22 @@ class Planner:
             parts[layer.weight] = Part(Anchor.IDENTITY)
             parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
         parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
-        start, gains = body.start | {name: self._initial[name] for name in _names(first)}, {closing[-1].weight}
-        if first.bias and self._lift_helps(parts, first.bias, inputs):
-            parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=LIFT)
-            start[first.bias], gains = start[first.bias] + 2 ** (LIFT / 4), set()
+        start, gains = body.start | {name: self._initial[name] for name in first.names}, {closing[-1].weight}
+        if first.bias and self._raised_bias_helps(parts, first.bias):
+            parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=RAISED_BIAS)
+            start[first.bias], gains = start[first.bias] + 2 ** (RAISED_BIAS / 4), set()
         elif first.bias:
             parts[first.bias] = self._moving(first.bias, Anchor.ZERO, rows)
         return [Plan("a shortcut through the last layers", parts, start, frozenset(gains))]
 
     def _unanchored(self, plan: Plan) -> Plan:
         """Matrices described from zero: that takes a shorter header, and lets whole units fade out."""
-        moving = [name for name in self._matrices(plan.parts) if plan.parts[name].spread]
-        return Plan("no anchors", plan.parts | {name: self._moving(name, Anchor.ZERO) for name in moving}, plan.start)
+        from_zero = {name: self._moving(name, Anchor.ZERO) for name in self._matrices(plan.parts)}
+        return Plan("no anchors", plan.parts | from_zero, plan.start)
 
     def _is_one_new_layer(self, plan: Plan) -> bool:
-        """Then a random anchor is only noise, and it would keep the features from being centred."""
-        last = {name for layer in self._structure.closing_layers[-1:] for name in _names(layer)}
+        """Does only an untrained last layer move? Then a random anchor is noise, and would rule out centring."""
+        last = {name for layer in self.closing_layers[-1:] for name in layer.names}
         return plan.parts.keys() == last and all(
             not self._reference[name].any() or self._reference[name].equal(self._initial[name]) for name in last
         )
@@ -145,45 +134,41 @@ class Planner:
     def _matrices(self, parts: dict[str, Part]) -> frozenset[str]:
         return frozenset(name for name, part in parts.items() if self._tensors[name].ndim > 1 and part.spread)
 
-    def _lift_helps(self, parts: dict[str, Part], bias: str, inputs: Inputs) -> bool:
+    def _raised_bias_helps(self, parts: dict[str, Part], bias: str) -> bool:
         """True for activations that are steeper far to the right, like ReLU; false for those like tanh."""
-        state = self._initial | {
-            name: torch.from_numpy(anchor_matrix(parts[name], name, self._reference))
-            .float()
-            .view_as(self._tensors[name])
-            for layer in self._structure.closing_layers
-            for name in _names(layer)
-        }
-        state = {name: state[name] if name in parts else tensor for name, tensor in self._reference.items()}
+        state = self._reference | {name: self._initial[name] for name in parts}
+        state |= {name: self._anchor_tensor(name, parts[name]) for layer in self.closing_layers for name in layer.names}
 
         def slope(level: float) -> float:
             low, high = (torch.full_like(state[bias], level) for _ in range(2))
             low[0], high[0] = level - 0.5, level + 0.5
+            networks = [self._architecture.with_weights(state | {bias: values}) for values in (low, high)]
             with torch.no_grad():
-                below, above = (self._architecture.with_weights(state | {bias: b}).scores(inputs) for b in (low, high))
+                below, above = (network.scores(self._inputs) for network in networks)
             return float((above - below).abs().sum())
 
-        return slope(2 ** (LIFT / 4)) > 1.01 * slope(0)
+        return slope(2 ** (RAISED_BIAS / 4)) > 1.01 * slope(0)
 
     def _trainable(self) -> list[str]:
         parameters = [name for name in describable(self._reference) if isinstance(self._tensors[name], nn.Parameter)]
         return [name for name in parameters if self._tensors[name].requires_grad or name in self._changed]
 
-    def _reference_anchor(self, name: str) -> Anchor:
-        return Anchor.REFERENCE if self._reference[name].any() else Anchor.ZERO
+    def _anchor_tensor(self, name: str, part: Part) -> Tensor:
+        return torch.from_numpy(anchor_matrix(part, name, self._reference)).float().view_as(self._tensors[name])
 
-    def _moving(self, name: str, anchor: Anchor, rows: int | None = None) -> Part:
+    def _moving(self, name: str, anchor: Anchor | None = None, rows: int | None = None) -> Part:
         height, _ = as_matrix(tuple(self._tensors[name].shape))
-        return Part(anchor, spread=Spread(rows or height, self._structure.grids.get(name, (1, 1))))
+        spread = Spread(rows or height, self._grids.get(name, (1, 1)))
+        return Part(default_anchor(self._reference[name]) if anchor is None else anchor, spread=spread)
+
+
+def default_anchor(reference: Tensor) -> Anchor:
+    return Anchor.REFERENCE if reference.any() else Anchor.ZERO
 
 
 def _rows_that_matter(classes: int) -> int:
     """Between two classes only the difference of the scores decides."""
     return 1 if classes == 2 else classes
-
-
-def _names(layer: Dense) -> list[str]:
-    return [layer.weight, layer.bias] if layer.bias else [layer.weight]
 
 
 def _listed(tensor: Tensor) -> Part:

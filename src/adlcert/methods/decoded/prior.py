@@ -18,7 +18,7 @@ LARGEST_WHOLE_BASIS = 64  # up to this area one product with the whole basis is 
 
 @dataclass
 class CodedTensor:
-    """One described tensor."""
+    """A tensor of the module that the message describes: base + scale · (coded values, in a cosine basis)."""
 
     name: str
     part: Part
@@ -27,7 +27,7 @@ class CodedTensor:
     base: Tensor  # the anchor times its gain
     span: slice  # of the flat coordinates
     shape: tuple[int, ...] = (1, 1, 0, 0)
-    features: tuple[Tensor, ...] = ()
+    features: tuple[Tensor, ...] = ()  # what the tilts multiply, for rows, columns and frequencies
     bases: tuple[Tensor, ...] = ()
     first_rows: tuple[Tensor, ...] = ()  # views of `base` and of `tensor`, as far as the spread goes
 
@@ -47,21 +47,17 @@ class CodedTensor:
 
 class Prior:
     def __init__(self, module: nn.Module, plan: Plan, reference: State, device: torch.device) -> None:
-        held = tensors(module)
+        own_tensors, parts = tensors(module), sorted(plan.parts.items())
         module.requires_grad_(False)
-        self.tensors: list[CodedTensor] = []
-        self.size = 0
-        for name, part in sorted(plan.parts.items()):
-            self.tensors.append(self._coded(name, part, held[name], reference, device))
-        self.header = torch.tensor([_header_row(coded.part) for coded in self.tensors], device=device).view(
-            -1, GAIN + 1
-        )
+        self.size = 0  # of the flat vector of coded values
+        self.tensors = [self._coded(name, part, own_tensors[name], reference, device) for name, part in parts]
+        self.header = torch.tensor([_header_row(part) for _, part in parts], device=device).view(-1, GAIN + 1)
         self.learned = torch.tensor([_learned(coded, plan) for coded in self.tensors], device=device).view(-1, GAIN + 1)
         self._steepest = torch.tensor([_steepest_tilts(coded) for coded in self.tensors], device=device)
         self.spread = [coded for coded in self.tensors if coded.part.spread]
         self.scale = torch.empty(self.size, device=device)
         for coded, learned in zip(self.tensors, self.learned, strict=True):
-            coded.tensor.requires_grad_(bool(coded.part.spread or (learned.any() and not plan.settled)))
+            coded.tensor.requires_grad_(bool(coded.part.spread or (learned.any() and not plan.header_is_final)))
         self.moving = [coded for coded in self.tensors if coded.tensor.requires_grad]
         self.refresh()
 
@@ -94,48 +90,46 @@ class Prior:
                 torch.outer(by_frequency, by_unit.view(-1), out=self.scale[coded.span].view(len(by_frequency), -1))
 
     @torch.no_grad()
-    def install(self, values: Tensor) -> None:
+    def set_weights(self, values: Tensor) -> None:
         scaled = values * self.scale
         for coded in self.spread:
             torch.add(coded.first_rows[0], coded.to_tensor(scaled[coded.span]), out=coded.first_rows[1])
 
-    def pull_back(self, gradients: list[Tensor], out: Tensor) -> None:
+    def coordinate_gradient(self, gradients: list[Tensor], out: Tensor) -> None:
         """From gradients for the moving tensors to the gradient for the coordinates."""
         pairs = zip(self.moving, gradients, strict=True)
         torch.cat([coded.to_coordinates(g) for coded, g in pairs if coded.part.spread], out=out)
         out *= self.scale
 
-    def header_gradient(self, by_log_scale: Tensor, by_tensor: list[Tensor]) -> Tensor:
+    def header_gradient(self, log_scale_grad: Tensor, tensor_grads: list[Tensor]) -> Tensor:
         """From gradients for each coordinate's log-scale and for the moving tensors."""
         gradient = torch.zeros_like(self.header)
-        totals = {coded.name: total for coded, total in zip(self.moving, by_tensor, strict=True)}
+        totals = {coded.name: total for coded, total in zip(self.moving, tensor_grads, strict=True)}
         for row, coded in zip(gradient, self.tensors, strict=True):
             if coded.name in totals and coded.part.anchor != Anchor.ZERO:
                 row[GAIN] = (totals[coded.name] * coded.base).sum()
             if coded.part.spread:
                 rows, columns, frequencies = coded.features
-                block = by_log_scale[coded.span].view(len(frequencies), len(rows), len(columns))
+                block = log_scale_grad[coded.span].view(len(frequencies), len(rows), len(columns))
                 by_frequency, by_unit = block.sum((1, 2)), block.sum(0)
                 row[SCALE], row[1], row[2] = by_frequency.sum(), by_unit.sum(1) @ rows, by_unit.sum(0) @ columns
                 row[3:GAIN] = by_frequency @ frequencies
         return gradient * self.learned
 
     def _coded(self, name: str, part: Part, tensor: Tensor, reference: State, device: torch.device) -> CodedTensor:
-        def own(array: object) -> Tensor:
+        def as_floats(array: object) -> Tensor:
             return torch.as_tensor(array).to(device, torch.float32)
 
-        anchor = own(anchor_matrix(part, name, reference)).view(tensor.shape or (1,))
+        anchor = as_floats(anchor_matrix(part, name, reference)).view(tensor.shape or (1,))
         coded = CodedTensor(name, part, tensor, anchor, torch.empty_like(anchor), slice(0, 0))
         if part.spread:
             coded.shape = coordinate_shape(tuple(tensor.shape), part.spread)
-            coded.first_rows = tuple(
-                torch.atleast_1d(each.detach())[: part.spread.rows] for each in (coded.base, tensor)
-            )
+            coded.first_rows = tuple(torch.atleast_1d(t.detach())[: part.spread.rows] for t in (coded.base, tensor))
             coded.span = slice(self.size, self.size + math.prod(coded.shape))
             self.size = coded.span.stop
-            rows, columns, *frequencies = (own(feature).flatten() for feature in tilt_features(coded.shape))
+            rows, columns, *frequencies = (as_floats(feature).flatten() for feature in tilt_features(coded.shape))
             coded.features = rows, columns, torch.stack(frequencies, 1)
-            down, across = (own(cosines(side)) for side in part.spread.grid)
+            down, across = (as_floats(cosines(side)) for side in part.spread.grid)
             if (area := math.prod(part.spread.grid)) > 1:
                 coded.bases = (torch.kron(down, across),) if area <= LARGEST_WHOLE_BASIS else (down, across)
         return coded
@@ -150,7 +144,7 @@ def rounded_parts(plan: Plan, header: Tensor) -> dict[str, Part]:
 
 
 def _steepest_tilts(coded: CodedTensor) -> list[int]:
-    """A steep tilt switches most of a narrow layer off. That pays while the fit is noisy, and cannot be undone."""
+    """Limits, since a steep tilt switches most of a narrow layer off. That helps early on, but is never undone."""
     return [min(MOST_TILT, max(2, units // 5)) for units in coded.shape[2:]] + [MOST_TILT] * 3
 
 
@@ -161,4 +155,4 @@ def _header_row(part: Part) -> list[float]:
 def _learned(coded: CodedTensor, plan: Plan) -> list[bool]:
     spread = coded.part.spread
     shaping = (True, *tilted(tuple(coded.tensor.shape), spread.rows, spread.grid)) if spread else (False,) * GAIN
-    return [*shaping, coded.name in plan.gains and coded.part.anchor != Anchor.ZERO]
+    return [*shaping, coded.name in plan.learned_gains and coded.part.anchor != Anchor.ZERO]

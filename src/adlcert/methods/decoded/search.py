@@ -33,22 +33,20 @@ def find_message(
     """The message with the least bound. All messages belong to one code, so choosing among them is already paid for."""
     scored = []
     for number, plans in enumerate(plan_groups(problem, weights, moving, effort)):
-        quicker = _with_quickest_inputs(problem, plans, f"{number} features", journal, progress)
-        attempts = attempts_for(quicker, effort, len(quicker.sample))
+        cached = _with_cached_inputs(problem, plans, f"{number} features", journal, progress)
+        attempts = attempts_for(cached, effort, len(cached.sample))
         runner = _Runner(journal, progress, sum(hyper.steps(len(plans)) for hyper in attempts))
-        easier, restored = centred(quicker, plans)
+        normalised, restored = centred(cached, plans)
         for attempt, hyper in enumerate(attempts):
-            reseeded = replace(easier, seed=problem.seed + 1000 * attempt)
+            reseeded = replace(normalised, seed=problem.seed + 1000 * attempt)
             message = restored(runner.message(reseeded, plans, hyper, f"{number}.{attempt}"))
-            scored.append((_score(quicker, message), message))
+            scored.append((_approximate_bound(cached, message), message))
         if number == 0:
-            scored.append((_score(quicker, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
+            scored.append((_approximate_bound(cached, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
     return problem.processes.gather(min(scored)[1] if scored else UNCHANGED)[0]
 
 
-def _with_quickest_inputs(
-    problem: Problem, plans: list[Plan], key: str, journal: Journal, progress: Progress
-) -> Problem:
+def _with_cached_inputs(problem: Problem, plans: list[Plan], key: str, journal: Journal, progress: Progress) -> Problem:
     cut = frozen.cut(problem, plans)
     if cut is None:
         return replace(problem, sample=preloaded_if_slow(problem.sample))
@@ -89,7 +87,7 @@ class _Runner:
         return result
 
 
-def _score(problem: Problem, message: Bits, to_beat: float = 2) -> float:
+def _approximate_bound(problem: Problem, message: Bits, to_beat: float = 2) -> float:
     """The bound that a message would get, give or take the disagreement's tail. Stops once it cannot win."""
     _, network = problem.build(decode(message, problem.reference))
     examples, mistakes, disagreements = len(problem.sample), 0, 0

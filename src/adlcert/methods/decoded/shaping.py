@@ -1,4 +1,4 @@
-"""The first phase: find the header, and a Gaussian that says where the values should go."""
+"""The first phase: learn the header (scales, tilts and gains), and a Gaussian posterior over the coded values."""
 
 import math
 from dataclasses import replace
@@ -6,21 +6,18 @@ from typing import Any
 
 import torch
 
-from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, write, write_part
+from adlcert.certificate.proofs.decoded.message import Description, Part, write, write_part
 from adlcert.methods.decoded.fit import HEADER_EVERY, StepSettings
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.phase import Phase
-from adlcert.methods.decoded.plans import Plan
+from adlcert.methods.decoded.plans import Plan, default_anchor
 from adlcert.methods.decoded.prior import rounded_parts
-from adlcert.methods.estimate import IMITATION, price_of_a_nat
+from adlcert.methods.estimate import DISAGREEMENT_WEIGHT, price_of_a_nat
 from adlcert.methods.problem import Problem
 
 RATE, HEADER_RATE = 0.06, 0.15
-NOISE = (
-    0.9,
-    0.75,
-)  # of the Gaussian's own, for `Hyperparameters.interpolate`: refitting during coding cancels the rest
-# The fraction of the phase after which each column of the header is rounded; the others then make up for it.
+NOISE = (0.9, 0.75)  # as a share of the Gaussian's own, without and with refitting, which cancels the rest
+# The fraction of the phase after which each column of the header is rounded; the rest then adapts.
 ROUNDING = (0.94, 0.9, 0.9, 0.88, 0.85, 0.9, 0.92)
 SHORT_FIT = 6000  # steps, for which the rates and the price were tuned
 WARM_UP = 40  # steps
@@ -31,9 +28,9 @@ class Shaping(Phase):
     def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, steps: int) -> None:
         super().__init__(problem, plan, hyper, steps)
         self._noise = hyper.interpolate(*NOISE)
-        self._brevity = min(1, SHORT_FIT / steps)
+        self._shortness = min(1, SHORT_FIT / steps)
         if not plan.posterior:
-            self._add_first_noise()
+            self._choose_initial_noise()
 
     def advance(self) -> None:
         done, prior = self.progress["step"] / self.steps, self.fit.prior
@@ -41,50 +38,44 @@ class Shaping(Phase):
         if due.any():
             prior.header[due], prior.learned[due] = prior.header[due].round(), False
             prior.refresh()
-        slowing = min(self.hyper.rate_scale, max(0.02, (1 - done) / 0.75))
-        # Adam's first steps move every value at once, which can wreck a deep network. A hurried fit cannot recover.
-        slowing *= min(1, self.hyper.interpolate(((self.progress["step"] + HEADER_EVERY) / WARM_UP) ** 2, 1))
-        # Information is cheap at first, or the fit would give it all up before finding a use for it.
-        easing = min(1, (0.2 if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
-        # A long fit goes slower, or scales to which a normalised layer is blind would wander off.
-        rate, header_rate = RATE * slowing * self._brevity**0.25, HEADER_RATE * slowing * self._brevity**0.6
+        rate_factor = min(self.hyper.rate_scale, max(0.02, (1 - done) / 0.75))
+        # Adam's first steps move every value at once, which can wreck a deep network. A short fit cannot recover.
+        rate_factor *= min(1, self.hyper.interpolate(((self.progress["step"] + HEADER_EVERY) / WARM_UP) ** 2, 1))
+        # Information is cheap at first, or the fit would collapse to the prior before it learns anything.
+        price_factor = min(1, (0.2 if self.plan.posterior else 0.02) + (done / RAMP) ** 2)
+        # A long fit goes slower, or the scales that a normalisation layer cancels would drift.
+        rate = RATE * rate_factor * self._shortness**0.25
+        header_rate = HEADER_RATE * rate_factor * self._shortness**0.6
         steps = HEADER_EVERY * min(6, max(1, self.steps // 400))
-        self.fit.run(steps, StepSettings(easing * self.price(), rate, header_rate, self._noise))
+        self.fit.run(steps, StepSettings(price_factor * self.price(), rate, header_rate, self._noise))
         self.progress["step"] += steps
         self.progress["done"] = self.progress["step"] >= self.steps
 
     def price(self) -> float:
         loss, error, _ = self.fit.recent()
-        problem = self.problem
-        price = price_of_a_nat(error, loss, self.bits() + problem.extra_bits, len(problem.sample))
+        price = price_of_a_nat(error, loss, self.bits() + self.problem.extra_bits, len(self.problem.sample))
         # A long fit wastes less of its information on the noise of its own steps.
-        return (
-            price
-            * self.hyper.rate_scale**0.5
-            * self._brevity**0.09
-            * (1 if problem.imitated is None else 1 - IMITATION)
-        )
+        price = price * self.hyper.rate_scale**0.5 * self._shortness**0.09
+        return price if self.problem.imitated is None else price * (1 - DISAGREEMENT_WEIGHT)
 
     def bits(self) -> float:
         parts = rounded_parts(self.plan, self.fit.prior.header)
         return self.fit.bits() + len(write(Description(parts, (0,)), self.problem.reference))
 
     def result(self) -> dict[str, Any]:
-        tensors = self.fit.prior.spread
         # Random anchors speed a short trial up, but stay behind as noise that a long fit cannot fade out.
-        outlook = self.estimate() * (1.04 if len(self.plan.gains) > 1 else 1)
+        expected = self.estimate() * (1.04 if len(self.plan.learned_gains) > 1 else 1)
         return {
-            "estimate": self.estimate(),
-            # A fit that has given up is cheap, but no amount of further fitting revives it.
-            "rank": [self.fit.recent()[1] > 0.9 * self.problem.sample.guessing_error, outlook, self.bits()],
+            # A fit that has collapsed to guessing takes few bits, but never recovers, so it ranks last.
+            "rank": [self.fit.recent()[1] > 0.9 * self.problem.sample.guessing_error, expected, self.bits()],
             "price": self.price(),
             "header": self.fit.prior.header.cpu(),
-            "posterior": {coded.name: self.fit.posterior[:, coded.span].cpu() for coded in tensors},
+            "posterior": {coded.name: self.fit.posterior[:, coded.span].cpu() for coded in self.fit.prior.spread},
             "hardness": self.fit.sampler.hardness,
             "idle": self._idle_spreads(),
         }
 
-    def _add_first_noise(self) -> None:
+    def _choose_initial_noise(self) -> None:
         """As much as the first guess can bear: a network that noise has wrecked gives no useful gradient."""
 
         def loss_at(log_deviation: float) -> float:
@@ -99,7 +90,7 @@ class Shaping(Phase):
                 break
 
     def _idle_spreads(self) -> list[str]:
-        """Those that lower the loss by less than their header and their information cost."""
+        """The tensors whose coded values lower the loss by less than their bits cost."""
         idle: list[str] = []
         loss, parts = self.fit.loss_without(idle, self._noise), rounded_parts(self.plan, self.fit.prior.header)
         for coded in self.fit.prior.spread:
@@ -117,6 +108,6 @@ def pruned(plan: Plan, idle: list[str], problem: Problem) -> Plan:
     parts = {}
     for name, part in plan.parts.items():
         part = replace(part, spread=None) if name in idle else part
-        if part != Part(Anchor.REFERENCE if problem.reference[name].any() else Anchor.ZERO):
+        if part != Part(default_anchor(problem.reference[name])):
             parts[name] = part
-    return replace(plan, parts=parts, settled=True)
+    return replace(plan, parts=parts, header_is_final=True)

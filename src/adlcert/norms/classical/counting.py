@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from adlcert.norms.classical.frame import require
+from adlcert.norms.classical.margin_bounds import require
 from adlcert.norms.curve import Case, Curve
-from adlcert.norms.layers import Activation, Affine, Layer, Pool
+from adlcert.norms.layers import ActivationLayer, Affine, Node, Pool
 
 
 def parameter_count(case: Case) -> Curve:
@@ -17,9 +17,7 @@ def parameter_count(case: Case) -> Curve:
     for N ≥ P (Warren). Massart's lemma and McDiarmid's inequality turn the count into a gap.
     """
     layers = case.network.layers
-    require(
-        layers, lambda layer: not isinstance(layer, Activation) or bool(layer.shape.pieces), "is not piecewise linear"
-    )
+    require(layers, ActivationLayer, lambda layer: layer.function.pieces, "is not piecewise linear")
     stages, parameters, degree = [], 0, 0
     for layer in layers:
         if isinstance(layer, Affine):
@@ -32,11 +30,11 @@ def parameter_count(case: Case) -> Curve:
         nats = sum(math.log(2) + p * math.log(2 * math.e * i * max(1, n * each / p)) for p, i, each in stages)
         return np.array([math.sqrt(2 * nats / n) + math.sqrt(-math.log(case.delta) / (2 * n))])
 
-    return Curve(np.zeros(1), np.array([case.evidence.training_error]), gap)
+    return Curve(np.zeros(1), np.array([case.statistics.training_error]), gap)
 
 
-def _comparisons(layer: Layer) -> int:
+def _comparisons(layer: Node) -> int:
     """For one input: each unit against each knot, or each pair of values under a maximum."""
-    if isinstance(layer, Activation) and layer.shape.pieces:
-        return layer.outputs * (layer.shape.pieces - 1)
+    if isinstance(layer, ActivationLayer) and layer.function.pieces:
+        return layer.outputs * (layer.function.pieces - 1)
     return layer.outputs * math.comb(layer.window, 2) if isinstance(layer, Pool) else 0

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from adlcert.norms.classical.frame import Union, rademacher_curve, require, require_rectifiers
+from adlcert.norms.classical.margin_bounds import UnionBound, rademacher_curve, require, require_rectifiers
 from adlcert.norms.curve import Case, Curve
-from adlcert.norms.layers import Activation, Affine, Pool
+from adlcert.norms.layers import ActivationLayer, Affine, Pool
 
 
 def bartlett_foster_telgarsky(case: Case) -> Curve:
@@ -16,20 +16,20 @@ def bartlett_foster_telgarsky(case: Case) -> Curve:
     Biases cancel in differences, so they only enlarge the ball that holds each layer's inputs, and add a column to
     be covered. Without them this is the published formula.
     """
-    network, union = case.network, Union()
-    size = math.sqrt(case.evidence.mean_square)  # bounds the root mean square norm of the current values
+    network, union = case.network, UnionBound()
+    size = math.sqrt(case.statistics.mean_square)  # bounds the root mean square norm of the current values
     terms = np.zeros(0)  # for each layer so far, its share of the cover, as the later layers magnify it
     width = 0
     for layer in network.chain:
         if isinstance(layer, Affine):
             norms, biased = network.norms[layer], layer.bias is not None
-            slope = union.up(norms.operator)
-            terms = np.append(slope * terms, union.up(norms.row_distance) * math.hypot(size, biased))
-            size = slope * size + (union.up(math.sqrt(layer.positions) * norms.bias) if biased else 0)
-            width = max(width, layer.inputs + network.has_bias, layer.outputs + network.has_bias)
-        elif isinstance(layer, Activation):
-            terms = layer.shape.slope * terms
-            size = layer.shape.slope * size + layer.shape.at_zero * math.sqrt(layer.outputs)
+            slope = union.round_up(norms.operator)
+            terms = np.append(slope * terms, union.round_up(norms.row_distance) * math.hypot(size, 1 if biased else 0))
+            size = slope * size + (union.round_up(math.sqrt(layer.positions) * norms.bias) if biased else 0)
+            width = max(width, layer.inputs + network.bias_units, layer.outputs + network.bias_units)
+        elif isinstance(layer, ActivationLayer):
+            terms = layer.function.slope * terms
+            size = layer.function.slope * size + layer.function.at_zero * math.sqrt(layer.outputs)
         elif isinstance(layer, Pool):
             terms, size = layer.slope * terms, layer.slope * size
     capacity = math.sqrt(math.log(2 * width**2)) * np.sum(terms ** (2 / 3)) ** 1.5
@@ -41,18 +41,16 @@ def graf(case: Case) -> Curve:
 
     Its two forms bound the same complexity, so the smaller is free.
     """
-    network, union = case.network, Union()
+    network, union = case.network, UnionBound()
     chain = network.chain
     require_rectifiers(chain)
-    require(chain, lambda layer: not isinstance(layer, Affine) or layer.bias is None, "has a bias")
-    require(
-        chain, lambda layer: all(axis.mode == "constant" for axis in getattr(layer, "axes", ())), "pads with copies"
-    )
-    slopes = np.array([union.up(norms.operator) for norms in network.norms.values()])
-    distances = np.array([union.up(norms.tap_distance) for norms in network.norms.values()])
+    require(chain, Affine, lambda layer: layer.bias is None, "has a bias")
+    require(chain, Affine, lambda layer: all(axis.mode == "constant" for axis in layer.axes), "pads with copies")
+    slopes = np.array([union.round_up(norms.operator) for norms in network.norms.values()])
+    distances = np.array([union.round_up(norms.tap_distance) for norms in network.norms.values()])
     weights = np.array([norms.layer.parameters for norms in network.norms.values()])
     lipschitz = slopes.prod() * math.prod(layer.slope for layer in chain if isinstance(layer, Pool))
-    capacities = 4 * math.sqrt(case.evidence.mean_square) * lipschitz * distances / slopes
+    capacities = 4 * math.sqrt(case.statistics.mean_square) * lipschitz * distances / slopes
 
     def complexity(gammas: NDArray, n: float) -> NDArray:
         c = capacities / gammas[:, None]

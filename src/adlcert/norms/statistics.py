@@ -18,7 +18,7 @@ from adlcert.norms.tracing import only_input
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SampleStatistics:
     """Sizes are means over the examples, so that a bound can be asked about a larger sample like this one."""
 
     margins: NDArray  # sorted, and lowered by the tolerance for rounding
@@ -27,7 +27,7 @@ class Evidence:
     column_mean_square: float  # the same for the largest column of X
     largest_norm: float
     in_unit_cube: bool
-    response_mean_square: float | None = None  # ‖X·W⁰ᵀ + b⁰‖²/n, for the layer that was asked about
+    output_mean_square: float | None = None  # ‖X·W⁰ᵀ + b⁰‖²/n, for the first layer, if it was asked for
 
     @property
     def examples(self) -> int:
@@ -48,10 +48,12 @@ class Evidence:
         return (within - totals[within] / gammas) / self.examples
 
 
-def gather(scores: Callable[[Inputs], Tensor], sample: Sample, respond: Affine | None = None) -> Evidence:
-    """`respond` is a dense layer that reads the input, whose outputs' size is wanted."""
+def sample_statistics(
+    scores: Callable[[Inputs], Tensor], sample: Sample, first_layer: Affine | None = None
+) -> SampleStatistics:
+    """`first_layer` is a dense layer that reads the input, if the size of its outputs is wanted."""
     found, columns, largest, low, high = [], np.zeros(1), 0.0, math.inf, -math.inf
-    response = None if respond is None else _Response(respond)
+    outputs = None if first_layer is None else _OutputSquares(first_layer)
     with full_precision():
         for inputs, labels in sample.batches():
             x = only_input(inputs).numpy(force=True).reshape(len(labels), -1)
@@ -59,21 +61,21 @@ def gather(scores: Callable[[Inputs], Tensor], sample: Sample, respond: Affine |
             x = x.astype(np.float64)
             columns = columns + np.einsum("nd,nd->d", x, x)
             largest = max(largest, np.einsum("nd,nd->n", x, x).max())
-            if response:
-                response.add(x)
+            if outputs:
+                outputs.add(x)
             found.append(margins(scores(inputs), labels))
-    return Evidence(
+    return SampleStatistics(
         margins=np.sort(torch.cat(found).numpy()) - 2 * TOLERANCE,
         guessing_error=sample.guessing_error,
         mean_square=upward(columns.sum() / len(sample)),
         column_mean_square=upward(columns.max() / len(sample)),
         largest_norm=math.sqrt(largest),
         in_unit_cube=bool(low >= 0 and high <= 1),
-        response_mean_square=response.total() / len(sample) if response else None,
+        output_mean_square=outputs.total() / len(sample) if outputs else None,
     )
 
 
-class _Response:
+class _OutputSquares:
     """‖X·Wᵀ + b‖² over batches of X. For a wide layer, the inputs' second moments are the cheaper way to it."""
 
     def __init__(self, layer: Affine) -> None:
