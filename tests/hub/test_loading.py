@@ -10,12 +10,12 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import adlcert
-from adlcert.api.subject import own_state
 from adlcert.certificate.fingerprints import example_digests, of_tensors
 from adlcert.certificate.reference import builtin_reference
-from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.models.hub import loading
-from adlcert.inputs.models.hub.settings import Settings
+from adlcert.inputs.hub import loading
+from adlcert.inputs.hub.settings import Settings
+from adlcert.inputs.model import read_model
+from adlcert.inputs.models.architecture import own_state
 from adlcert.inputs.task import DataOptions
 from tests.hub.common import WORDS, image_processor, pictures, reviews, shaken, subject_of, tokenizer
 from tests.inputs.common import everything, refused
@@ -54,7 +54,7 @@ def test_the_reference_owes_nothing_to_the_random_state(published, kind):
 
 def test_a_published_head_is_kept_unless_the_task_or_the_pooling_differs(published):
     def head(**arguments):
-        return read_architecture(f"hf:{published('trained')}", arguments).module.head.weight
+        return read_model(f"hf:{published('trained')}", arguments).module.head.weight
 
     assert head().equal(load_file(published("trained") / "model.safetensors")["classifier.weight"])
     assert not head(num_labels=3).any()
@@ -85,7 +85,7 @@ def test_the_probe_reads_a_sentence_encoder_s_own_pooling(published, tmp_path, f
     folder = shutil.copytree(published("bert"), tmp_path / "encoder")
     (folder / "1_Pooling").mkdir()
     (folder / "1_Pooling" / "config.json").write_text(json.dumps({"pooling_mode_cls_token": first}))
-    model, seen = read_architecture(f"hf:{folder}").module, []
+    model, seen = read_model(f"hf:{folder}").module, []
     model.probe.register_forward_pre_hook(lambda _, given: seen.extend(given))
     model(**model.prepare(["a great film", "the plot and the cast"]))
     tokens = model.trunk.bert(torch.tensor([[WORDS.index(word) for word in ("[CLS]", "a", "great", "film", "[SEP]")]]))
@@ -116,7 +116,7 @@ def test_a_smaller_resolution_crops_the_same_share_of_images_of_any_size(publish
 
 
 def test_a_layer_gives_the_probe_an_earlier_stage(published):
-    probes = [read_architecture(f"hf:{published('resnet')}", {"layer": layer}).module.probe for layer in (1, -1)]
+    probes = [read_model(f"hf:{published('resnet')}", {"layer": layer}).module.probe for layer in (1, -1)]
     assert [probe.in_features for probe in probes] == [8, 12]
 
 
@@ -151,21 +151,21 @@ def test_code_in_the_model_s_folder_never_runs(published, tmp_path):
     folder = edited(published("bert"), model_type="home_made", auto_map={"AutoConfig": "own.Config"})
     (tmp_path / folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with refused("code from its repository, which adlcert never runs"):
-        read_architecture(f"hf:{folder}")
+        read_model(f"hf:{folder}")
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_configuration_cannot_choose_the_attention_kernel(published):
     folder = edited(published("bert"), attn_implementation="a kernel", _attn_implementation="a kernel")
-    assert read_architecture(f"hf:{folder}").module.trunk.config._attn_implementation == "sdpa"
+    assert read_model(f"hf:{folder}").module.trunk.config._attn_implementation == "sdpa"
 
 
 def test_a_missing_model_tokenizer_or_package_is_named(published, tmp_path, monkeypatch):
     with refused("Cannot load hf:tests/absent"):
-        read_architecture("hf:tests/absent")
+        read_model("hf:tests/absent")
     with refused("no tokenizer files"):
         bare = shutil.copytree(published("bert"), tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
-        read_architecture(f"hf:{bare}")
+        read_model(f"hf:{bare}")
     monkeypatch.setattr(loading, "find_spec", lambda package: None)
     with refused(r"pip install '\.\[hub\]'"):
         adlcert.certify(f"hf:{published('bert')}", TEXTS, pretrained=True)

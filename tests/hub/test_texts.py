@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from torch.utils.data import DataLoader, SubsetRandomSampler
 
-from adlcert.inputs.data.examples import ONLY, Request
+from adlcert.inputs.data.examples import ONLY, DataRequest
 from adlcert.inputs.data.text_sources import read_texts
 from tests.inputs.common import refused
 
@@ -20,7 +20,7 @@ RAW = "".join(f"{text}\t{label}\n" for text, label in zip(TEXTS, LABELS, strict=
 
 
 def read(data, columns=None, **request):
-    examples = read_texts(data, Request(**request), columns)
+    examples = read_texts(data, DataRequest(**request), columns)
     labels = None if examples.labels is None else examples.labels.astype(str).tolist()
     return examples.fetch(np.arange(examples.count))[ONLY].tolist(), labels
 

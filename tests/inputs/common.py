@@ -50,6 +50,12 @@ def read(model, data, *, labelled=True, **options):
     return read_task(read_architecture(model), data, DataOptions(**options), labelled=labelled)
 
 
+def read_first(model, data, **options):
+    """What `read_more` needs."""
+    architecture = read_architecture(model)
+    return architecture, read_task(architecture, data, DataOptions(**options))[1]
+
+
 def sample_of(model, data, **options):
     return read(model, data, **options)[1]
 

@@ -10,8 +10,8 @@ from torch import nn
 
 from adlcert.certificate.state import tensors
 from adlcert.inputs.checkpoints.matching import read_checkpoint
+from adlcert.inputs.model import read_network
 from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.task import read_network
 from tests.inputs.common import GREY, LABELS, TOKENS, VECTORS, Ending, convolutional, everything, linear, read, refused
 
 X = torch.from_numpy(VECTORS) / 20

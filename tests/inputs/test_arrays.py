@@ -22,6 +22,7 @@ from tests.inputs.common import (
     everything,
     linear,
     read,
+    read_first,
     refused,
     sample_of,
     to_tensor,
@@ -43,10 +44,10 @@ def test_archives(tmp_path, name, keys):
 
 def test_a_keras_archive_gives_its_test_part_as_test_data(tmp_path):
     np.savez(tmp_path / "k.npz", x_test=-VECTORS[:3], y_test=LABELS[:3], x_train=VECTORS, y_train=LABELS)
-    network, sample = read(linear, tmp_path / "k.npz")
+    architecture, sample = read_first(linear, tmp_path / "k.npz")
     assert_holds(sample)
-    assert_holds(read_more(network, sample, tmp_path / "k.npz", DataOptions()), -VECTORS[:3], LABELS[:3])
-    unlabeled = read_more(network, sample, tmp_path / "k.npz", DataOptions(), labelled=False)
+    assert_holds(read_more(architecture, sample, tmp_path / "k.npz", DataOptions()), -VECTORS[:3], LABELS[:3])
+    unlabeled = read_more(architecture, sample, tmp_path / "k.npz", DataOptions(), labelled=False)
     assert_holds(unlabeled, -VECTORS[:3], [0, 0, 0])
 
 
@@ -154,10 +155,10 @@ def test_several_inputs_are_passed_as_keywords(tmp_path):
     np.savez(tmp_path / "text.npz", **inputs, labels=LABELS, idx=np.arange(12))
     model = Text()
     for data in (tmp_path / "text.npz", (inputs, LABELS), (TOKENS, mask, LABELS)):
-        network, sample = read(model, data)
+        architecture, sample = read_first(model, data)
         assert list(everything(sample)) == ["input_ids", "attention_mask"]
-        assert torch.equal(network.scores(everything(sample)), model(torch.tensor(TOKENS), torch.tensor(mask)))
-        unlabeled = read_more(network, sample, data, DataOptions(), labelled=False)
+        assert torch.equal(architecture.module(**everything(sample)), model(torch.tensor(TOKENS), torch.tensor(mask)))
+        unlabeled = read_more(architecture, sample, data, DataOptions(), labelled=False)
         torch.testing.assert_close(everything(unlabeled), everything(sample))
 
 

@@ -17,6 +17,7 @@ from tests.inputs.common import (
     everything,
     linear,
     read,
+    read_first,
     refused,
     sample_of,
     to_tensor,
@@ -60,9 +61,9 @@ PAIRS = Made(lambda index: (X[index], int(Y[index])))
     ],
 )
 def test_the_whole_dataset_once_through(dataset, load):
-    network, sample = read(linear, load(dataset))
+    architecture, sample = read_first(linear, load(dataset))
     assert_holds(sample)
-    assert_holds(read_more(network, sample, load(dataset), DataOptions(), labelled=False), labels=0 * Y)
+    assert_holds(read_more(architecture, sample, load(dataset), DataOptions(), labelled=False), labels=0 * Y)
 
 
 @pytest.mark.parametrize("dataset", [TENSORS, PAIRS])

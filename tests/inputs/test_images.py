@@ -8,7 +8,18 @@ from torch import nn
 
 from adlcert.inputs.checkpoints.matching import read_checkpoint
 from adlcert.inputs.task import DataOptions, read_more
-from tests.inputs.common import COLOUR, GREY, LABELS, assert_holds, convolutional, read, refused, sample_of, to_tensor
+from tests.inputs.common import (
+    COLOUR,
+    GREY,
+    LABELS,
+    assert_holds,
+    convolutional,
+    read,
+    read_first,
+    refused,
+    sample_of,
+    to_tensor,
+)
 
 FOLDERS = ("10", "9", "Zebra")  # torchvision sorts them as text
 ORDER = np.argsort(LABELS, kind="stable")
@@ -38,11 +49,11 @@ def test_mixed_modes_become_what_the_model_takes(tmp_path, channels):
 
 
 def test_a_test_folder_may_lack_classes_and_an_unlabeled_one_subfolders(tmp_path):
-    network, sample = read(convolutional, write(tmp_path / "train", GREY))
+    architecture, sample = read_first(convolutional, write(tmp_path / "train", GREY))
     (tmp_path / "test" / "Zebra").mkdir(parents=True)
     Image.fromarray(GREY[0]).save(tmp_path / "test" / "Zebra" / "a.bmp")
-    assert_holds(read_more(network, sample, tmp_path / "test", DataOptions()), to_tensor(GREY[:1]), [2])
-    unlabeled = read_more(network, sample, tmp_path / "test" / "Zebra", DataOptions(), labelled=False)
+    assert_holds(read_more(architecture, sample, tmp_path / "test", DataOptions()), to_tensor(GREY[:1]), [2])
+    unlabeled = read_more(architecture, sample, tmp_path / "test" / "Zebra", DataOptions(), labelled=False)
     assert_holds(unlabeled, to_tensor(GREY[:1]), [0])
     with refused("test, train, which are not classes"):
         read(convolutional, tmp_path)

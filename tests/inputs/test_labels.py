@@ -6,7 +6,7 @@ import pytest
 from adlcert.errors import InputError
 from adlcert.inputs.data.labels import choose_map
 from adlcert.inputs.task import DataOptions, read_more
-from tests.inputs.common import LABELS, VECTORS, linear, read, refused, sample_of
+from tests.inputs.common import LABELS, VECTORS, linear, read, read_first, refused, sample_of
 
 NAMES = np.array(["ant", "bee", "cat"])[LABELS]
 TWO = LABELS % 2
@@ -72,10 +72,10 @@ def test_the_user_names_numbers():
 
 
 def test_test_data_uses_the_same_map_and_may_lack_classes():
-    network, sample = read(linear, (VECTORS, NAMES))
-    assert read_more(network, sample, (VECTORS[:2], ["cat", "cat"]), DataOptions()).labels.tolist() == [2, 2]
+    architecture, sample = read_first(linear, (VECTORS, NAMES))
+    assert read_more(architecture, sample, (VECTORS[:2], ["cat", "cat"]), DataOptions()).labels.tolist() == [2, 2]
     with refused("dog are not among the classes ant, bee, cat"):
-        read_more(network, sample, (VECTORS[:2], ["cat", "dog"]), DataOptions())
+        read_more(architecture, sample, (VECTORS[:2], ["cat", "dog"]), DataOptions())
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.examples import Request
+from adlcert.inputs.data.examples import DataRequest
 from adlcert.inputs.data.tables import from_table_file
 from adlcert.inputs.task import DataOptions, read_more
 from tests.inputs.common import (
@@ -22,6 +22,7 @@ from tests.inputs.common import (
     everything,
     linear,
     read,
+    read_first,
     refused,
     sample_of,
 )
@@ -117,10 +118,10 @@ def test_the_user_names_the_label_column(written):
 
 
 def test_more_data_is_matched_by_column_names(written):
-    network, sample = read(linear, FRAME)
-    assert_holds(read_more(network, sample, FRAME[["d", "label", *"cba"]], DataOptions()))
+    architecture, sample = read_first(linear, FRAME)
+    assert_holds(read_more(architecture, sample, FRAME[["d", "label", *"cba"]], DataOptions()))
     with refused("reads the columns b"):
-        read_more(network, sample, FRAME.rename(columns={"b": "e"}), DataOptions())
+        read_more(architecture, sample, FRAME.rename(columns={"b": "e"}), DataOptions())
 
 
 @pytest.mark.parametrize("header", [True, False])
@@ -128,7 +129,7 @@ def test_more_data_is_matched_by_column_names(written):
 def test_an_unlabeled_table_may_have_labels_or_not(written, header, columns):
     path = written(FRAME[columns].to_csv(index=False, header=header))
     for data in (FRAME, (VECTORS, LABELS)):
-        assert_holds(read_more(*read(linear, data), path, DataOptions(), labelled=False), labels=0 * LABELS)
+        assert_holds(read_more(*read_first(linear, data), path, DataOptions(), labelled=False), labels=0 * LABELS)
 
 
 def with_line(text):
@@ -182,7 +183,7 @@ def test_any_text_gives_rows_or_a_clear_error(tmp_path_factory, pieces, suffix):
     path = tmp_path_factory.getbasetemp() / "fuzzed"
     path.write_text("".join(pieces))
     try:
-        examples = from_table_file(path, suffix, Request())
+        examples = from_table_file(path, suffix, DataRequest())
     except InputError:
         return
     assert len(examples.labels) == examples.count == len(examples.fetch(np.arange(examples.count))[""])

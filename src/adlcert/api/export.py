@@ -7,7 +7,7 @@ from torch import nn
 
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.results import Certificate, claim_of
-from adlcert.api.subject import own_state, read_model, read_reference
+from adlcert.api.subject import read_reference
 from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import MessageError, from_hex
 from adlcert.certificate.claim import foreign_reference
@@ -15,7 +15,8 @@ from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.reference import unsaved
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
-from adlcert.inputs.task import read_network
+from adlcert.inputs.model import read_model, read_network
+from adlcert.inputs.models.architecture import own_state
 
 
 @isolated()
@@ -33,7 +34,7 @@ def export(
     """
     if out is not None:
         require_writable(out, [certificate, model, reference])
-    claim, architecture = claim_of(certificate), read_model(model, model_arguments, reference)[0]
+    claim, architecture = claim_of(certificate), read_model(model, model_arguments, has_reference=reference is not None)
     if claim.estimator:
         raise InputError(
             "There is no network to export: this certificate was made with --method estimator, and covers your own "

@@ -14,7 +14,7 @@ from adlcert.certificate.state import plain, tensors
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.models.stand_in import Probe
+from adlcert.inputs.models.stand_in import StandIn
 from adlcert.methods.estimator.penalty import SmoothBound
 
 
@@ -60,7 +60,7 @@ class Penalty:
         }
         if not trained:
             raise InputError("The model has no tensor to train: none requires a gradient.")
-        response = Probe(self._architecture.module).respond(on_device(inputs, "cpu"))
+        response = StandIn(self._architecture.module).respond(on_device(inputs, "cpu"))
         self._classes, network = response.classes, Network(self._architecture.module, response.probabilities)
         network = network.with_weights(self._reference, next(iter(trained.values())).device)
         return SmoothBound(network, trained, self._reference, self._examples, self._seed)

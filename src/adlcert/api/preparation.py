@@ -91,7 +91,7 @@ def prepare(request: Request) -> Prepared:
     )
     architecture, sample, reference = subject.architecture, subject.sample, subject.reference
     unlabeled, test = (
-        None if data is None else read_more(architecture, sample, data, options, labelled=labelled)
+        None if data is None else read_more(subject.model, sample, data, options, labelled=labelled)
         for data, labelled in [(request.unlabeled, False), (request.test, True)]
     )
     terms = Terms(

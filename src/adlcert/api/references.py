@@ -5,11 +5,10 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from adlcert.api.subject import own_state
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.state import State, aliases
-from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.task import read_network
+from adlcert.inputs.model import read_network
+from adlcert.inputs.models.architecture import own_state, read_architecture
 
 M = TypeVar("M", bound=nn.Module)
 

@@ -58,7 +58,7 @@ def verify(
         raise ClaimRejected(["The reference is not the certificate's: it lacks tensors that no state dict saves."])
     fresh = None
     if claim.unlabeled:
-        fresh = read_more(subject.architecture, subject.sample, unlabeled, options, labelled=False)
+        fresh = read_more(subject.model, subject.sample, unlabeled, options, labelled=False)
         if stale := list(overlapping(identities(subject.sample), identities(fresh), "unlabeled data")):
             raise ClaimRejected(stale)
     processes = joined(distributed, len(subject.sample))

@@ -12,17 +12,16 @@ from torch import Tensor, nn
 from adlcert.certificate.network import Inputs, Network, raw_output
 from adlcert.certificate.sample import BATCH, Sample
 from adlcert.errors import InputError
-from adlcert.inputs.checkpoints.matching import materialise
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.data import labels
-from adlcert.inputs.data.examples import ONLY, SAME_SIZE, Examples, Request
-from adlcert.inputs.data.layout import Layouts, arrange, choose_layouts, made_up, plain_layout
+from adlcert.inputs.data.examples import ONLY, SAME_SIZE, DataRequest, Examples
+from adlcert.inputs.data.layout import Layouts, arrange, plain_layout
 from adlcert.inputs.data.preprocess import preprocessed
 from adlcert.inputs.data.sources import read_examples
-from adlcert.inputs.files import listed
 from adlcert.inputs.models.architecture import Architecture, lazy_tensors
-from adlcert.inputs.models.hub.classifiers import HubClassifier, TextClassifier
-from adlcert.inputs.models.stand_in import Probe, Response, shape_lazy_layers
+from adlcert.inputs.models.layouts import choose_layouts, made_up
+from adlcert.inputs.models.published import Published
+from adlcert.inputs.models.stand_in import Response, StandIn, shape_lazy_layers
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ def read_task(
     """The network is `architecture.module` itself, whose lazy layers have their shapes afterwards."""
     module = architecture.module
     request = replace(_request(module, options, labelled), features=architecture.features)
-    examples, sample, response = _read_inputs(module, data, options, request)
+    examples, sample, response = _read_inputs(architecture, data, options, request)
     names = options.classes.split(",") if isinstance(options.classes, str) else options.classes
     if names is None:
         names = architecture.classes or examples.folders
-    if isinstance(module, HubClassifier) and not module.origin.labels_given:
-        _require_likely_head(module.origin.name, response.classes, examples, names)
+    if (published := architecture.published) and not published.outputs_stated:
+        _require_likely_head(published.name, response.classes, examples, names)
     if names is None and examples.labels is not None:
         label_map = labels.choose_map(examples.labels, response.classes)
     else:
@@ -59,37 +58,24 @@ def read_task(
     return Network(module, response.probabilities), sample
 
 
-def read_more(network: Network, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
+def read_more(
+    architecture: Architecture, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True
+) -> Sample:
     """Test or unlabeled data, with the columns and the label map of `like`."""
     with random_states_kept():
         first = _by_key(like.take(torch.tensor([0])))
-    request = replace(_request(network.module, options, labelled), held_out=True, features=like.features)
+    request = replace(_request(architecture.module, options, labelled), held_out=True, features=like.features)
     if options.preprocess is None and ONLY in first:
         request = replace(request, width=first[ONLY].numel())
     elif options.preprocess is None:
         request = replace(request, parameters=tuple(first), required=len(first))
-    examples, sample, response = _read_inputs(network.module, data, options, request)
+    examples, sample, response = _read_inputs(architecture, data, options, request)
     if response.classes != len(like.classes):
         raise InputError(f"On this data the model gives {response.classes} scores, not {len(like.classes)}.")
     sample = replace(sample, classes=like.classes, assumptions=like.assumptions)
     if examples.labels is None:
         return sample
     return replace(sample, labels=labels.class_numbers(examples.labels, like.classes, several=False))
-
-
-def read_network(architecture: Architecture, shapes_from: Any = None) -> Network:
-    """The network without data, for its tensors alone: nothing is run, so `probabilities` is not looked for.
-
-    Lazy layers take their shapes from the checkpoint `shapes_from`.
-    """
-    if shapes_from is not None:
-        materialise(architecture.module, shapes_from)
-    if lazy := lazy_tensors(architecture.module):
-        raise InputError(
-            f"The lazy tensors {listed(lazy)} have no shape without data. "
-            "Run one batch through the model in the function that builds it."
-        )
-    return Network(architecture.module)
 
 
 def _require_likely_head(name: str, outputs: int, examples: Examples, names: Sequence[Any] | None) -> None:
@@ -102,10 +88,10 @@ def _require_likely_head(name: str, outputs: int, examples: Examples, names: Seq
         )
 
 
-def _request(module: nn.Module, options: DataOptions, labelled: bool) -> Request:
+def _request(module: nn.Module, options: DataOptions, labelled: bool) -> DataRequest:
     parameters = inspect.signature(module.forward).parameters.values()
     named = [item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
-    return Request(
+    return DataRequest(
         label=None if options.label is None else str(options.label),
         labelled=labelled,
         parameters=tuple(item.name for item in named),
@@ -114,17 +100,18 @@ def _request(module: nn.Module, options: DataOptions, labelled: bool) -> Request
 
 
 def _read_inputs(
-    module: nn.Module, data: Any, options: DataOptions, request: Request
+    architecture: Architecture, data: Any, options: DataOptions, request: DataRequest
 ) -> tuple[Examples, Sample, Response]:
     """The sample has no labels yet."""
+    module = architecture.module
     scale = not getattr(module, "takes_raw_bytes", False)
     assumptions: tuple[str, ...] = ()
-    if isinstance(module, HubClassifier):
-        assumptions = (f"The published model, {module.origin.description}, was made without these examples.",)
+    if published := architecture.published:
+        assumptions = (f"The published model, {published.description}, was made without these examples.",)
         if options.preprocess is None:
-            return _read_prepared(module, data, request, assumptions)
-        if isinstance(module, TextClassifier):
-            raise InputError(f"{module.origin.name} has its own tokenizer, so it takes no --preprocess.")
+            return _read_prepared(module, published, data, request, assumptions)
+        if not published.takes_preprocess:
+            raise InputError(f"{published.name} has its own tokenizer, so it takes no --preprocess.")
     with random_states_kept(), torch.inference_mode(False):
         examples = _not_empty(read_examples(data, request))
         if (function := options.preprocess) is not None:
@@ -134,25 +121,25 @@ def _read_inputs(
             assumptions += (
                 f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.",
             )
-        probe = Probe(module)
-        examples, layouts, response = _fit(probe, examples, scale)
+        stand_in = StandIn(module)
+        examples, layouts, response = _fit(stand_in, examples, scale)
         if lazy_tensors(module):
             with random_states_kept(seed=0):
                 shape_lazy_layers(module, arrange(layouts, made_up(examples)))
         take = _taker(examples, layouts)
-        _check_values(take, examples.count, probe)
+        _check_values(take, examples.count, stand_in)
     return examples, _sample(examples, layouts, take, assumptions), response
 
 
 def _read_prepared(
-    module: HubClassifier, data: Any, request: Request, assumptions: tuple[str, ...]
+    module: nn.Module, published: Published, data: Any, request: DataRequest, assumptions: tuple[str, ...]
 ) -> tuple[Examples, Sample, Response]:
     """A published model's own preprocessing leaves no layout to find."""
     with random_states_kept(), torch.no_grad():
-        examples = _not_empty(module.preparation.read(data, request))
+        examples = _not_empty(published.read_data(data, request))
         layouts = {key: plain_layout(array, scale=False) for key, array in examples.fetch(np.array([0])).items()}
         take = _taker(examples, layouts)
-        with users_code(f"Running {module.origin.description}"):
+        with users_code(f"Running {published.description}"):
             output = raw_output(module, take(torch.tensor([0])))
     return examples, _sample(examples, layouts, take, assumptions), Response(output, max(2, output.shape[1]), False)
 
@@ -166,18 +153,32 @@ def _not_empty(examples: Examples) -> Examples:
 def _sample(
     examples: Examples, layouts: Layouts, take: Callable[[Tensor], Inputs], assumptions: tuple[str, ...]
 ) -> Sample:
-    decisions = (*examples.decisions, *(layout.words(key) for key, layout in layouts.items()))
-    return Sample(take, torch.zeros(examples.count, dtype=torch.int64), (), decisions, assumptions, examples.features)
+    decisions = list(examples.decisions)
+    if examples.left_out:
+        decisions.append(f"Left out, as neither input nor label: {', '.join(map(repr, examples.left_out))}.")
+    decisions += [layout.words(key) for key, layout in layouts.items()]
+    stored = examples.stored
+    return Sample(
+        take=take,
+        labels=torch.zeros(examples.count, dtype=torch.int64),
+        classes=(),
+        decisions=tuple(decisions),
+        assumptions=assumptions,
+        features=examples.features,
+        stored=None if stored is None else lambda positions: [stored(position) for position in positions.tolist()],
+        left_out={name: column for name, column in examples.left_out.items() if column is not None},
+        other_part=examples.other_part,
+    )
 
 
-def _fit(probe: Probe, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
+def _fit(stand_in: StandIn, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
     try:
-        return examples, *choose_layouts(probe, examples, scale=scale)
+        return examples, *choose_layouts(stand_in, examples, scale=scale)
     except InputError as in_colour:
         if examples.in_grey is None:
             raise
         try:
-            return _fit(probe, examples.in_grey, scale)
+            return _fit(stand_in, examples.in_grey, scale)
         except InputError:
             raise in_colour from None
 
@@ -194,7 +195,7 @@ def _taker(examples: Examples, layouts: Layouts) -> Callable[[Tensor], Inputs]:
     return take
 
 
-def _check_values(take: Callable[[Tensor], Inputs], count: int, probe: Probe) -> None:
+def _check_values(take: Callable[[Tensor], Inputs], count: int, stand_in: StandIn) -> None:
     """One pass, so that a bad example is found now and not during the search."""
     extremes: dict[tuple[str, int], tuple[int, int]] = {}
     for positions in torch.arange(count).split(BATCH):
@@ -211,7 +212,7 @@ def _check_values(take: Callable[[Tensor], Inputs], count: int, probe: Probe) ->
                 extremes[key, sign] = max(found, extremes.get((key, sign), found))
     for (key, sign), (extreme, position) in extremes.items():
         with users_code(f"Running the model on example {position}, whose {key or 'input'} holds {sign * extreme},"):
-            probe.run(take(torch.tensor([position, position])))
+            stand_in.run(take(torch.tensor([position, position])))
 
 
 def _by_key(inputs: Inputs) -> dict[str, Tensor]:

@@ -91,7 +91,7 @@ def _read_one(path: Path) -> dict[str, Tensor]:
 
             return find_state(load_file(path), str(path))
         if path.suffix.lower() == ".npz":
-            return find_state({name: read() for name, read in read_npz(path).items()}, str(path))
+            return find_state({name: member.read() for name, member in read_npz(path).items()}, str(path))
         return find_state(_unpickle(path), str(path))
 
 

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,15 @@ from numpy.typing import NDArray
 from adlcert.errors import InputError
 from adlcert.inputs.files import parsing
 
-Archive = dict[str, Callable[[], NDArray[Any]]]  # only the members that are called are read
+
+class Member(NamedTuple):
+    """An array of an archive. It is read only if it is needed."""
+
+    read: Callable[[], Any]
+    shape: Callable[[], tuple[int, ...]]
+
+
+Archive = dict[str, Member]
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _SAFETENSORS_TYPES = {"BOOL": "?"} | {
@@ -40,8 +48,18 @@ def read_array(path: Path) -> NDArray[Any]:
 
 def read_npz(path: Path) -> Archive:
     with parsing(path, "an .npz archive"), zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    return {member.filename.removesuffix(".npy"): partial(_npz_member, path, member) for member in members}
+        members = {info.filename[:-4]: info for info in archive.infolist() if info.filename.endswith(".npy")}
+
+    def shape(name: str) -> tuple[int, ...]:
+        with zipfile.ZipFile(path) as archive:
+            return zipped_shape(archive, name)
+
+    return {name: Member(partial(_npz_member, path, info), partial(shape, name)) for name, info in members.items()}
+
+
+def zipped_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+    with archive.open(f"{name}.npy") as file:
+        return _any_npy_header(file)[0]
 
 
 def read_safetensors(path: Path) -> Archive:
@@ -51,7 +69,12 @@ def read_safetensors(path: Path) -> Archive:
         names = safe_open(path, "np").keys()  # the library checks the header against the file
         (size,) = struct.unpack("<Q", file.read(8))
         header = json.loads(file.read(size))
-    return {name: partial(_safetensors_member, path, name, header[name], 8 + size) for name in names}
+    return {
+        name: Member(
+            partial(_safetensors_member, path, name, header[name], 8 + size), partial(tuple, header[name]["shape"])
+        )
+        for name in names
+    }
 
 
 def _safetensors_member(path: Path, name: str, entry: dict[str, Any], start: int) -> NDArray[Any]:
@@ -77,9 +100,13 @@ def _map_npy(path: Path, file: BinaryIO) -> NDArray[Any]:
     return _mapped(path, dtype, shape[::-1], file.tell()).T if fortran else _mapped(path, dtype, shape, file.tell())
 
 
-def _npy_header(path: Path, file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _any_npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     major, _ = np.lib.format.read_magic(file)
-    header = np.lib.format.read_array_header_1_0(file) if major == 1 else np.lib.format.read_array_header_2_0(file)
+    return np.lib.format.read_array_header_1_0(file) if major == 1 else np.lib.format.read_array_header_2_0(file)
+
+
+def _npy_header(path: Path, file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    header = _any_npy_header(file)
     if header[2].hasobject:
         raise InputError(
             f"{path} holds pickled Python objects, which could run code. "

@@ -1,5 +1,6 @@
 """Datasets and DataLoaders, read one example at a time and never kept."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,10 +13,11 @@ from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.examples import (
     Array,
+    DataRequest,
     Examples,
     Fields,
-    Request,
     as_array,
+    as_column,
     as_numbers,
     choose_fields,
     from_arrays,
@@ -30,7 +32,7 @@ _WHOLE_DATASET = (
 )
 
 
-def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Examples:
+def from_loader(loader: torch_data.DataLoader[Any], request: DataRequest) -> Examples:
     """The loader's dataset, once through. Only a sampler's subset and the collate_fn are kept."""
     collate = None if loader.collate_fn is torch_data.default_collate else loader.collate_fn
     return from_dataset(covered(loader), request, collate)
@@ -65,17 +67,18 @@ def require_positions(dataset: Any) -> None:
         )
 
 
-def from_dataset(dataset: Any, request: Request, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
+def from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
     require_positions(dataset)
     if collate is None and (stored := _stored_tensors(dataset, request)):
         return stored
 
-    def example(position: int) -> tuple[dict[str, Any], Any]:
+    def example(position: int) -> tuple[dict[str, Any], Any, dict[str, Any]]:
         if collate is None:
             return _split(dataset[position], request)
         # Collated alone, an example cannot be padded to, scaled by or mixed with the others.
-        inputs, label = _split(collate([dataset[position]]), request)
-        return {key: _only_row(value) for key, value in inputs.items()}, None if label is None else _only_row(label)
+        inputs, label, unused = _split(collate([dataset[position]]), request)
+        inputs = {key: _only_row(value) for key, value in inputs.items()}
+        return inputs, None if label is None else _only_row(label), unused
 
     def fetch(positions: Array) -> Fields:
         with users_code("Reading the Dataset"):
@@ -84,12 +87,31 @@ def from_dataset(dataset: Any, request: Request, collate: Callable[[list[Any]], 
 
     with users_code("Reading the Dataset"):
         count = len(dataset)
-        labels = [np.array(_stored(example(position)[1])) for position in range(count if request.labelled else 0)]
+        labels = []
+        unused: dict[str, list[Any]] = {name: [] for name in example(0)[2]} if count else {}
+        for position in range(count if request.labelled or unused else 0):
+            _, label, rest = example(position)
+            if request.labelled:
+                labels.append(np.array(_stored(label)))
+            for name, values in unused.items():
+                values.append(_single_value(rest.get(name)))
     decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
-    return Examples(count, fetch, as_array(labels, "The labels") if request.labelled else None, decisions)
+    left_out = {name: as_column(values, count) for name, values in unused.items()}
+    return Examples(
+        count, fetch, as_array(labels, "The labels") if request.labelled else None, decisions, left_out=left_out
+    )
 
 
-def _stored_tensors(dataset: Any, request: Request) -> Examples | None:
+def _single_value(value: Any) -> Any:
+    """A number or a name as it is. Anything larger, which is not worth keeping, becomes an empty tuple."""
+    if hasattr(value, "tolist") and math.prod(value.shape) == 1:
+        value = value.tolist()
+    if isinstance(value, list | tuple) and len(value) == 1:  # collated
+        return _single_value(value[0])
+    return value if value is None or np.isscalar(value) else ()
+
+
+def _stored_tensors(dataset: Any, request: DataRequest) -> Examples | None:
     """A TensorDataset, or a Subset of one, is indexed a batch at a time."""
     if type(dataset) is torch_data.TensorDataset:
         return from_arrays(*name_parts(dataset.tensors, request))
@@ -101,10 +123,11 @@ def _stored_tensors(dataset: Any, request: Request) -> Examples | None:
     return None
 
 
-def _split(item: Any, request: Request) -> tuple[dict[str, Any], Any]:
+def _split(item: Any, request: DataRequest) -> tuple[dict[str, Any], Any, dict[str, Any]]:
     if isinstance(item, Mapping):
-        keys, label = choose_fields(list(item), request, "the Dataset")
-        return {key: item[name] for key, name in keys.items()}, item[label] if request.labelled else None
+        keys, label, unused = choose_fields(list(item), request, "the Dataset")
+        inputs = {key: item[name] for key, name in keys.items()}
+        return inputs, item[label] if request.labelled else None, {name: item[name] for name in unused}
     is_vector = isinstance(item, list) and not request.labelled and all(np.isscalar(value) for value in item)
     return name_parts(item if isinstance(item, tuple | list) and not is_vector else [item], request)
 

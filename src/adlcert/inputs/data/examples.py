@@ -1,7 +1,7 @@
 """Data as it is stored, before the model decides its layout and the meaning of its labels."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _INPUT_NAMES = ("x", "image", "images", "img", "input", "inputs", "features", "d
 
 
 @dataclass(frozen=True)
-class Request:
+class DataRequest:
     """What the model and the user ask of a source of data."""
 
     label: str | None = None  # the user's name for the labels
@@ -41,9 +41,13 @@ class Examples:
     features: tuple[str, ...] | None = None  # a table's named columns
     folders: tuple[str, ...] | None = None  # an image folder's classes, in order
     in_grey: "Examples | None" = None  # the same images, for a model that takes one channel
+    stored: Callable[[int], bytes] | None = None  # an example's bytes before a preprocessing, if there is one
+    # The columns or keys that are neither input nor label. None for one that is not a single value for each example.
+    left_out: Mapping[str, Array | None] = field(default_factory=dict)
+    other_part: bool = False  # an archive has several parts, and the user named none
 
 
-def from_arrays(inputs: Mapping[str, Any], labels: Any = None, decisions: tuple[str, ...] = ()) -> Examples:
+def from_arrays(inputs: Mapping[str, Any], labels: Any = None, unused: Mapping[str, Any] | None = None) -> Examples:
     arrays = {key: value if hasattr(value, "tocsr") else as_numbers(value, key) for key, value in inputs.items()}
     labels = None if labels is None else as_array(labels, "The labels")
     shapes = {key or "the inputs": array.shape for key, array in arrays.items()}
@@ -53,7 +57,8 @@ def from_arrays(inputs: Mapping[str, Any], labels: Any = None, decisions: tuple[
         raise InputError(f"The data's arrays must have one row for each example, but their shapes are: {described}.")
     rows = {key: _row_reader(array) for key, array in arrays.items()}
     count = next(iter(shapes.values()))[0]
-    return Examples(count, lambda positions: {key: read(positions) for key, read in rows.items()}, labels, decisions)
+    left_out = {name: as_column(values, count) for name, values in (unused or {}).items()}
+    return Examples(count, lambda at: {key: read(at) for key, read in rows.items()}, labels, left_out=left_out)
 
 
 def as_array(value: Any, what: str) -> Array:
@@ -77,8 +82,25 @@ def as_numbers(value: Any, key: str) -> Array:
     return array
 
 
-def choose_fields(names: Collection[str], request: Request, source: str) -> tuple[dict[str, str], str | None]:
-    """Among named arrays: the stored name for each of the model's inputs, and that of the labels."""
+def as_column(values: Any, count: int) -> Array | None:
+    """`values` if they are one number or name for each of `count` examples."""
+    if not hasattr(values, "shape"):  # as objects, since an array of strings pads all to the longest
+        values = np.fromiter(values, object) if isinstance(values, list | tuple) else np.empty(0)
+    if tuple(values.shape) not in ((count,), (count, 1)):
+        return None
+    column = as_array(values, "The values")
+    if column.size != count or (
+        column.dtype.kind == "O"
+        and any(np.iterable(cell) and not isinstance(cell, str | bytes) for cell in column.flat)
+    ):
+        return None
+    return column.reshape(count)
+
+
+def choose_fields(
+    names: Collection[str], request: DataRequest, source: str
+) -> tuple[dict[str, str], str | None, list[str]]:
+    """Among named arrays: the stored name for each of the model's inputs, that of the labels, and the rest."""
     label = find_label(names, request, source)
     if label is None and request.labelled:
         raise InputError(f"{source} has no labels under a usual name. It holds {listed(names)}; name one with --label.")
@@ -87,18 +109,27 @@ def choose_fields(names: Collection[str], request: Request, source: str) -> tupl
     keywords = [name for name in parameters if name in others] if parameters else sorted(others)
     usual = others if len(others) == 1 else [name for name in others if name.lower() in _INPUT_NAMES]
     if parameters and keywords and set(parameters[: request.required]) <= set(keywords):
-        return {ONLY: keywords[0]} if keywords == [parameters[0]] else {name: name for name in keywords}, label
-    if len(usual) == 1 and request.required <= 1:
-        return {ONLY: usual[0]}, label
-    if keywords and not parameters:
-        return {name: name for name in keywords}, label
-    raise InputError(
-        f"Cannot tell which of {listed(names) or 'nothing'} in {source} the model reads. "
-        f"Name the inputs as its `forward` does: {listed(parameters) or 'x'}."
-    )
+        inputs = {ONLY: keywords[0]} if keywords == [parameters[0]] else {name: name for name in keywords}
+    elif len(usual) == 1 and request.required <= 1:
+        inputs = {ONLY: usual[0]}
+    elif keywords and not parameters:
+        inputs = {name: name for name in keywords}
+    else:
+        raise InputError(
+            f"Cannot tell which of {listed(names) or 'nothing'} in {source} the model reads. "
+            f"Name the inputs as its `forward` does: {listed(parameters) or 'x'}."
+        )
+    return inputs, label, [name for name in others if name not in inputs.values()]
 
 
-def find_label(names: Collection[str], request: Request, source: str) -> str | None:
+def pick_inputs(named: Mapping[str, Any], request: DataRequest, source: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Named values whose labels lie elsewhere: the model's inputs, and the rest."""
+    inputs, _, _ = choose_fields(list(named), replace(request, label=None, labelled=False), source)
+    unused = {name: value for name, value in named.items() if name not in inputs.values()}
+    return {keyword: named[name] for keyword, name in inputs.items()}, unused
+
+
+def find_label(names: Collection[str], request: DataRequest, source: str) -> str | None:
     if request.label in names:
         return request.label
     wanted = LABEL_NAMES if request.label is None else (request.label.strip().lower(),)
@@ -110,23 +141,23 @@ def find_label(names: Collection[str], request: Request, source: str) -> str | N
     return found[0] if found else None
 
 
-def name_parts(parts: Sequence[Any], request: Request) -> tuple[dict[str, Any], Any]:
-    """The inputs and the labels of a tuple: inputs in the order of `forward`, then labels."""
+def name_parts(parts: Sequence[Any], request: DataRequest) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+    """The inputs, the labels and the unused keys of a tuple: inputs in the order of `forward`, then labels."""
     unlabeled = 1 if parts and isinstance(parts[0], Mapping) else max(1, request.required)
     inputs = parts[:-1] if request.labelled else parts[:unlabeled]
     labels = parts[-1] if request.labelled and parts else None
     if not inputs:
         raise InputError("The data has no labels. Give (inputs, labels).")
     if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-        keys, _ = choose_fields(list(inputs[0]), replace(request, label=None, labelled=False), "the data")
-        return {key: inputs[0][name] for key, name in keys.items()}, labels
+        picked, unused = pick_inputs(inputs[0], request, "the data")
+        return picked, labels, unused
     if len(inputs) == 1:
-        return {ONLY: inputs[0]}, labels
+        return {ONLY: inputs[0]}, labels, {}
     if len(inputs) > len(request.parameters):
         raise InputError(
             f"The data has {len(parts)} parts, more than the model's inputs and a label. Give (inputs, labels)."
         )
-    return dict(zip(request.parameters, inputs, strict=False)), labels
+    return dict(zip(request.parameters, inputs, strict=False)), labels, {}
 
 
 def _row_reader(array: Any) -> Callable[[Array], Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, Request
+from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields
 from adlcert.inputs.files import listed, parsing
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".pgm", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
@@ -16,7 +16,7 @@ _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")  # not all that 
 _PARTS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def from_folder(root: Path, request: Request) -> Examples:
+def from_folder(root: Path, request: DataRequest) -> Examples:
     if not request.labelled:
         return _from_files(_images_under(root), root)
     folders = sorted(entry.name for entry in root.iterdir() if entry.is_dir() and _is_visible(entry.name))

@@ -1,10 +1,8 @@
 """Every form of data, sent to its reader."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +11,24 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.array_files import Archive, read_array, read_npz, read_safetensors
+from adlcert.inputs.data.archives import from_archive, from_mapping
+from adlcert.inputs.data.array_files import read_array, read_npz, read_safetensors
 from adlcert.inputs.data.datasets import from_dataset, from_loader
-from adlcert.inputs.data.examples import Examples, Request, as_array, choose_fields, from_arrays, name_parts
+from adlcert.inputs.data.examples import DataRequest, Examples, as_array, from_arrays, name_parts
 from adlcert.inputs.data.tables import from_frame, from_table_file
-from adlcert.inputs.files import existing_file, listed, table_suffix
+from adlcert.inputs.files import existing_file, table_suffix
 
 _ARCHIVES = {".npz": read_npz, ".safetensors": read_safetensors}
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".pq", ".jsonl", ".ndjson"}
-_PART = re.compile(r"^(train|test|val|valid)_|_(train|test|val|valid)$", re.IGNORECASE)
 
 
-def read_examples(data: Any, request: Request) -> Examples:
+def read_examples(data: Any, request: DataRequest) -> Examples:
     if isinstance(data, str | os.PathLike):
         return _from_path(os.fspath(data), request)
     if isinstance(data, DataLoader):
         return from_loader(data, request)
     if isinstance(data, Mapping):
-        return _from_archive({str(key): partial(data.__getitem__, key) for key in data}, request, "the data")
+        return from_mapping(data, request)
     if is_table(data):
         return from_frame(data, request)
     if isinstance(data, Tensor | np.ndarray) or hasattr(data, "tocsr"):
@@ -51,7 +49,7 @@ def data_paths(name: str) -> list[Path]:
     return [whole] if whole.exists() else [Path(part.strip()).expanduser() for part in name.split(",")]
 
 
-def _from_path(name: str, request: Request) -> Examples:
+def _from_path(name: str, request: DataRequest) -> Examples:
     paths = data_paths(name)
     if len(paths) > 1:
         return _from_parts(paths, request)
@@ -62,7 +60,7 @@ def _from_path(name: str, request: Request) -> Examples:
     path = existing_file(paths[0])
     suffix = table_suffix(path)
     if suffix in _ARCHIVES:
-        return _from_archive(_ARCHIVES[suffix](path), request, str(path))
+        return from_archive(_ARCHIVES[suffix](path), request, str(path))
     if suffix in _TABLES:
         return from_table_file(path, suffix, request)
     array = read_array(path)
@@ -71,7 +69,7 @@ def _from_path(name: str, request: Request) -> Examples:
     return _from_parts([array], request)
 
 
-def _from_parts(parts: Any, request: Request) -> Examples:
+def _from_parts(parts: Any, request: DataRequest) -> Examples:
     parts = [read_array(existing_file(part)) if isinstance(part, str | os.PathLike) else part for part in parts]
     if is_table(parts[0]) and len(parts) == 1 + request.labelled:
         table = from_frame(parts[0], replace(request, labelled=False), inputs_only=True)
@@ -84,30 +82,11 @@ def _from_parts(parts: Any, request: Request) -> Examples:
     return from_arrays(*name_parts(parts, request))
 
 
-def _from_archive(archive: Archive, request: Request, source: str) -> Examples:
-    """Keys such as Keras's `x_train` and `x_test` belong to parts, of which one is read."""
-    parts: dict[str, Archive] = {}
-    for name, read in archive.items():
-        if tag := _PART.search(name):
-            parts.setdefault(tag[0].strip("_").lower(), {})[_PART.sub("", name)] = read
-    if parts:
-        part = next(iter(parts)) if len(parts) == 1 else "test" if request.held_out else "train"
-        if part not in parts:
-            raise InputError(f"{source} has no {part} part among {listed(archive)}. Save the data as x and y.")
-        archive = {name: read for name, read in archive.items() if not _PART.search(name)} | parts[part]
-        request = replace(request, label=request.label and _PART.sub("", request.label))
-    if sorted(archive) == ["arr_0", "arr_1"] and request.label is None:  # np.savez(file, x, y)
-        archive = {"x": archive["arr_0"], "y": archive["arr_1"]}
-    keys, label = choose_fields(list(archive), request, source)
-    labels = archive[label]() if label is not None and request.labelled else None
-    return from_arrays({key: archive[name]() for key, name in keys.items()}, labels)
-
-
 def is_table(data: Any) -> bool:
     return type(data).__module__.split(".")[0] in ("pandas", "pyarrow") and hasattr(data, "columns")
 
 
-def are_parts(data: tuple[Any, ...] | list[Any], request: Request) -> bool:
+def are_parts(data: tuple[Any, ...] | list[Any], request: DataRequest) -> bool:
     """True for (inputs, labels); False for a list of examples."""
     if isinstance(data, tuple):
         return bool(data) and not all(isinstance(item, tuple) for item in data)

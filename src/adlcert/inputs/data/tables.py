@@ -14,7 +14,16 @@ import numpy as np
 from adlcert.errors import InputError
 from adlcert.inputs.data.cells import NumberReader, number_text
 from adlcert.inputs.data.delimited import read_delimited, text_lines
-from adlcert.inputs.data.examples import ONLY, Array, Examples, Request, choose_fields, find_label, from_arrays
+from adlcert.inputs.data.examples import (
+    ONLY,
+    Array,
+    DataRequest,
+    Examples,
+    as_column,
+    find_label,
+    from_arrays,
+    pick_inputs,
+)
 from adlcert.inputs.files import listed, parsing
 
 INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
@@ -27,15 +36,16 @@ class _Choice:
 
     inputs: list[int]
     label: int | None
+    unused: list[int]
     features: tuple[str, ...] | None
     decisions: tuple[str, ...]
 
-    def examples(self, matrix: Array, labels: Any) -> Examples:
-        examples = from_arrays({ONLY: matrix}, labels, self.decisions)
-        return replace(examples, features=self.features)
+    def examples(self, matrix: Array, labels: Any, unused: dict[str, Any]) -> Examples:
+        examples = from_arrays({ONLY: matrix}, labels, unused)
+        return replace(examples, features=self.features, decisions=self.decisions)
 
 
-def from_table_file(path: Path, suffix: str, request: Request) -> Examples:
+def from_table_file(path: Path, suffix: str, request: DataRequest) -> Examples:
     if suffix in (".parquet", ".pq"):
         return from_frame(parquet_table(path), request, source=str(path))
     if suffix in (".jsonl", ".ndjson"):
@@ -50,8 +60,19 @@ def parquet_table(path: Path) -> Any:
         return pyarrow.parquet.read_table(path)
 
 
-def from_frame(frame: Any, request: Request, *, source: str = "the table", inputs_only: bool = False) -> Examples:
-    return _from_columns(*frame_columns(frame), request, source, inputs_only)
+def from_frame(frame: Any, request: DataRequest, *, source: str = "the table", inputs_only: bool = False) -> Examples:
+    return with_index(_from_columns(*frame_columns(frame), request, source, inputs_only), frame)
+
+
+def with_index(examples: Examples, frame: Any) -> Examples:
+    """A DataFrame's named index, or one that pandas saved in Parquet, is left out too."""
+    if hasattr(frame, "iloc"):
+        index = {str(name): frame.index.get_level_values(at) for at, name in enumerate(frame.index.names) if name}
+    else:
+        saved = (frame.schema.pandas_metadata or {}).get("index_columns", ())
+        index = {name: np.asarray(frame[name]) for name in frame.column_names if name in saved}
+    left_out = {name: as_column(values, examples.count) for name, values in index.items()}
+    return replace(examples, left_out={**left_out, **examples.left_out})
 
 
 def frame_columns(frame: Any) -> tuple[Columns, list[str]]:
@@ -65,7 +86,7 @@ def frame_columns(frame: Any) -> tuple[Columns, list[str]]:
     return columns, [f"row {number}" for number in range(1, len(frame) + 1)]
 
 
-def _from_delimited(path: Path, request: Request) -> Examples:
+def _from_delimited(path: Path, request: DataRequest) -> Examples:
     table = read_delimited(path, request.label)
     first = list(islice(table.rows, 20))
     # A column with no name and nothing in it comes from a stray delimiter or a spreadsheet's margin.
@@ -80,15 +101,18 @@ def _from_delimited(path: Path, request: Request) -> Examples:
     inputs, input_names = [kept[index] for index in choice.inputs], [names[index] for index in choice.inputs]
     reader = NumberReader(str(path), "," if table.delimiter == ";" else ".")
     numbers, labels = array("f"), []
+    unused: dict[str, list[str]] = {names[index]: [] for index in choice.unused}
     for line, cells in chain(first, table.rows):
         if stray := [column for column in blank if cells[column].strip()]:
             raise InputError(f"{path}, line {line}: column {stray[0] + 1} has a value here but is empty above.")
         numbers.extend(reader.row([cells[column] for column in inputs], f"line {line}", input_names))
+        for index in choice.unused:
+            unused[names[index]].append(cells[kept[index]].strip())
         if choice.label is not None:
             labels.append(label_cell(cells[kept[choice.label]], f"{path}, line {line}, column {names[choice.label]}"))
     reader.finish()
     matrix = np.frombuffer(numbers, np.float32).reshape(-1, len(inputs))
-    return choice.examples(matrix, None if choice.label is None else np.array(labels, str))
+    return choice.examples(matrix, None if choice.label is None else np.array(labels, str), unused)
 
 
 def json_columns(path: Path) -> tuple[Columns, list[str]]:
@@ -116,7 +140,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_columns(
-    columns: Columns, places: list[str], request: Request, source: str, inputs_only: bool = False
+    columns: Columns, places: list[str], request: DataRequest, source: str, inputs_only: bool = False
 ) -> Examples:
     if not places:
         raise InputError(f"There are no rows in {source}.")
@@ -131,14 +155,16 @@ def _from_columns(
             if _is_numeric(column)
             else [label_cell(cell, f"{source}, {at}, column {name}") for cell, at in cells]
         )
+    unused = {names[index]: values[index] for index in choice.unused}
     reader = NumberReader(source)
     if any(isinstance(values[index][0], list | np.ndarray) for index in choice.inputs):  # each cell holds a whole input
         stored = {names[index]: values[index] for index in choice.inputs}
-        keys, _ = choose_fields(list(stored), replace(request, label=None, labelled=False), source)
-        return from_arrays({key: list(stored[name]) for key, name in keys.items()}, labels, choice.decisions)
+        inputs, rest = pick_inputs(stored, request, source)
+        examples = from_arrays({key: list(column) for key, column in inputs.items()}, labels, unused | rest)
+        return replace(examples, decisions=choice.decisions)
     matrix = np.stack([_numbers(values[index], names[index], places, reader) for index in choice.inputs], axis=1)
     reader.finish()
-    return choice.examples(matrix, labels)
+    return choice.examples(matrix, labels, unused)
 
 
 def _numbers(column: Array, name: str, places: list[str], reader: NumberReader) -> Array:
@@ -167,7 +193,7 @@ def cell_text(cell: Any) -> str:
 
 
 def _choose(
-    names: list[str], request: Request, source: str, *, has_header: bool = True, inputs_only: bool = False
+    names: list[str], request: DataRequest, source: str, *, has_header: bool = True, inputs_only: bool = False
 ) -> _Choice:
     features = request.features if has_header else None
     needed = (*(features or ()), request.label)
@@ -185,18 +211,18 @@ def _choose(
     if not inputs:
         raise InputError(f"There are no inputs in {source}: its columns are {listed(names)}.")
     decisions = [] if has_header else ["The table has no header, so its columns are numbered from 1."]
-    decisions += [f"The column {name!r} numbers the rows and is left out." for name in ignored]
     decisions += [f"The inputs are the columns {listed(inputs, most=20)}, in that order."]
     decisions += [f"The labels are in the column {label!r}."] if label is not None and request.labelled else []
     return _Choice(
         [names.index(name) for name in inputs],
         names.index(label) if label is not None and request.labelled else None,
+        [index for index, name in enumerate(names) if name not in inputs and name != label],
         tuple(inputs) if has_header else None,
         tuple(decisions),
     )
 
 
-def _label_column(names: Sequence[str], request: Request, source: str) -> str | None:
+def _label_column(names: Sequence[str], request: DataRequest, source: str) -> str | None:
     """The one that the user names, or the one with a usual name, or the last."""
     if not names or (not request.labelled and len(names) == request.width):
         if request.labelled:

@@ -12,9 +12,18 @@ from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.cells import number_text
 from adlcert.inputs.data.datasets import covered, require_positions
-from adlcert.inputs.data.examples import LABEL_NAMES, ONLY, Examples, Request, as_array, find_label
+from adlcert.inputs.data.examples import LABEL_NAMES, ONLY, DataRequest, Examples, as_array, as_column, find_label
 from adlcert.inputs.data.sources import are_parts, is_table
-from adlcert.inputs.data.tables import INDEX, Columns, cell_text, frame_columns, json_columns, label_cell, parquet_table
+from adlcert.inputs.data.tables import (
+    INDEX,
+    Columns,
+    cell_text,
+    frame_columns,
+    json_columns,
+    label_cell,
+    parquet_table,
+    with_index,
+)
 from adlcert.inputs.data.text_files import read_text_file
 from adlcert.inputs.files import existing_file, listed, table_suffix
 
@@ -25,7 +34,7 @@ TEXT_NAMES = (
 _RAW = "An hf: model tokenises for itself, so give the raw texts"
 
 
-def read_texts(data: Any, request: Request, wanted: tuple[str, ...] | None) -> Examples:
+def read_texts(data: Any, request: DataRequest, wanted: tuple[str, ...] | None) -> Examples:
     """An example's input is a row of one or two strings. `wanted` names their columns."""
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
     columns, places, named = _columns(data, request, wanted or ())
@@ -45,10 +54,14 @@ def read_texts(data: Any, request: Request, wanted: tuple[str, ...] | None) -> E
         cells = zip(table[label], places, strict=True)
         labels = as_array([label_cell(cell, f"{source}, {at}, column {label}") for cell, at in cells], "The labels")
         decisions.append(f"The labels are in the column {label!r}.")
-    return Examples(len(rows), lambda positions: {ONLY: rows[positions]}, labels, tuple(decisions), tuple(texts))
+    left_out = {name: as_column(cells, len(rows)) for name, cells in table.items() if name not in (label, *texts)}
+    examples = Examples(
+        len(rows), lambda at: {ONLY: rows[at]}, labels, tuple(decisions), tuple(texts), left_out=left_out
+    )
+    return with_index(examples, data) if is_table(data) else examples
 
 
-def _columns(data: Any, request: Request, wanted: tuple[str, ...]) -> tuple[Columns, list[str], bool]:
+def _columns(data: Any, request: DataRequest, wanted: tuple[str, ...]) -> tuple[Columns, list[str], bool]:
     """The columns, a name for each row's place, and whether the columns' names are the user's."""
     if isinstance(data, str | os.PathLike):
         return _file_columns(existing_file(data), request, wanted)
@@ -62,7 +75,7 @@ def _columns(data: Any, request: Request, wanted: tuple[str, ...]) -> tuple[Colu
     return columns, [f"example {position}" for position in range(max(counts, default=0))], named
 
 
-def _file_columns(path: Path, request: Request, wanted: tuple[str, ...]) -> tuple[Columns, list[str], bool]:
+def _file_columns(path: Path, request: DataRequest, wanted: tuple[str, ...]) -> tuple[Columns, list[str], bool]:
     suffix = table_suffix(path)
     if suffix in (".parquet", ".pq"):
         return *frame_columns(parquet_table(path)), True
@@ -80,10 +93,10 @@ def _file_columns(path: Path, request: Request, wanted: tuple[str, ...]) -> tupl
     return columns, [f"line {line}" for line, _ in rows], header is not None
 
 
-def _item_columns(data: Any, request: Request) -> tuple[Columns, bool]:
+def _item_columns(data: Any, request: DataRequest) -> tuple[Columns, bool]:
     data = covered(data) if isinstance(data, DataLoader) else data
     if isinstance(data, tuple | list) and are_parts(data, request) and not isinstance(data[0], str):
-        inputs, named = _columns(data[0], Request(labelled=False), ())[::2]
+        inputs, named = _columns(data[0], DataRequest(labelled=False), ())[::2]
         return [*inputs, *((request.label or "label", labels) for labels in data[1:])], named
     require_positions(data)
     items = data.tolist() if hasattr(data, "tolist") else [data[position] for position in range(len(data))]
@@ -107,7 +120,7 @@ def _cells(column: Any) -> list[Any]:
 
 
 def _choose(
-    names: list[str], request: Request, wanted: tuple[str, ...] | None, named: bool, source: str
+    names: list[str], request: DataRequest, wanted: tuple[str, ...] | None, named: bool, source: str
 ) -> tuple[str | None, list[str]]:
     """The label's column and the texts', by their names alone."""
     if wanted is None and request.features and set(request.features) <= set(names):

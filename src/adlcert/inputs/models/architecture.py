@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from adlcert.certificate.state import tensors, with_state
+from adlcert.certificate.state import State, plain, tensors, with_state
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
-from adlcert.inputs.models.hub.settings import PREFIX, read_settings
+from adlcert.inputs.models.published import Published
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,15 @@ class Architecture:
     built: bool  # False for the user's own instance, whose tensors may be trained
     classes: tuple[str, ...] | None = None  # the names that the model itself brings
     features: tuple[str, ...] | None = None  # likewise, for the columns of a table
+    published: Published | None = None  # set for an `hf:` model, whose module holds the published weights
+    fine_tuned: Any = None  # the transformers model that the user passed in place of `hf:NAME`
 
 
 def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Architecture:
-    """`model` is `file.py:name`, `package.module:name`, `hf:NAME`, a builder, a module or a scikit-learn model."""
+    """`model` is `file.py:name`, `package.module:name`, a builder, a module or a scikit-learn model."""
     keywords = read_keywords(arguments)
     label = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
     with random_states_kept(seed=0):  # seeded, so that two builds on one machine are alike
-        if isinstance(model, str) and model.startswith(PREFIX):
-            from adlcert.inputs.models.hub.loading import load_published
-
-            module = load_published(model.removeprefix(PREFIX), read_settings(keywords))
-            return Architecture(private_copy(module), built=True)
         if isinstance(model, str):
             model = named_object(model)
         built = callable(model) and not isinstance(model, nn.Module)
@@ -72,6 +69,10 @@ def private_copy(module: nn.Module) -> nn.Module:
     if any(tensor.is_meta for tensor in held.values()):
         raise InputError("The model's tensors are on the meta device and hold no values. Build it on the CPU.")
     return copied.float().cpu().eval() if lazy_tensors(copied) else with_state(copied, held)
+
+
+def own_state(module: nn.Module) -> State:
+    return {name: plain(tensor) for name, tensor in tensors(module).items()}
 
 
 def lazy_tensors(module: nn.Module) -> list[str]:

@@ -30,7 +30,7 @@ class Response:
     probabilities: bool
 
 
-class Probe:
+class StandIn:
     def __init__(self, module: nn.Module) -> None:
         self._module = module
         self._stand_in = None if lazy_tensors(module) else _stand_in(module)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from adlcert.errors import InputError
-from adlcert.inputs.models.hub.preparation import Preparation, Tokenising
-from adlcert.inputs.models.hub.settings import Reading
+from adlcert.inputs.hub.preparation import Preparation, Tokenising
+from adlcert.inputs.hub.settings import ProbeInput
 
 # How much goes through the body at once. A CPU is quickest on what fits its cache.
 TOKENS_AT_ONCE = {"cpu": 2**11, "cuda": 2**16}
@@ -21,12 +21,13 @@ FEWEST_FOR_ONEDNN = 16  # examples; the smaller batches that are traced or count
 
 
 @dataclass(frozen=True)
-class Origin:
+class Publication:
     name: str
     description: str  # for the auditor, who must name the same model and arguments
     head_path: str  # where the last layer sits in the transformers model
     new: tuple[str, ...]  # the tensors of the transformers model that were not published
-    labels_given: bool
+    arguments: dict[str, Any]
+    outputs_stated: bool
 
 
 class HubClassifier(nn.Module):
@@ -35,13 +36,15 @@ class HubClassifier(nn.Module):
     Both then start at zero. A fine-tuned checkpoint fills `head` and a search fills `probe`, in one architecture.
     """
 
-    def __init__(self, network: Any, origin: Origin, preparation: Preparation, reading: Reading) -> None:
+    def __init__(
+        self, network: Any, publication: Publication, preparation: Preparation, probe_input: ProbeInput
+    ) -> None:
         super().__init__()
-        self.origin, self.preparation, self.reading = origin, preparation, reading
+        self.publication, self.preparation, self.probe_input = publication, preparation, probe_input
         # `trunk` sorts last, so a message reaches the other two without skipping its many tensors.
-        self.trunk, self.head = network, network.get_submodule(origin.head_path)
-        network.set_submodule(origin.head_path, nn.Identity())
-        if reading.pooling != "own":
+        self.trunk, self.head = network, network.get_submodule(publication.head_path)
+        network.set_submodule(publication.head_path, nn.Identity())
+        if probe_input.pooling != "own":
             with torch.no_grad():
                 _, pooled = self._features(self.prepare([preparation.blank]))
                 self.probe = nn.Linear(pooled.shape[1], self.head.out_features)
@@ -54,13 +57,13 @@ class HubClassifier(nn.Module):
 
     def as_transformers(self) -> Any:
         """A copy as the plain transformers model, which has `save_pretrained`."""
-        if self.reading.pooling != "own" and any(tensor.any() for tensor in self.probe.parameters()):
+        if self.probe_input.pooling != "own" and any(tensor.any() for tensor in self.probe.parameters()):
             raise InputError(
                 "This network scores a pooled hidden state, for which the transformers model has no layer. "
                 'Use it as it is, or certify with --model-arguments \'{"pooling": "own"}\'.'
             )
         network = copy.deepcopy(self.trunk)
-        network.set_submodule(self.origin.head_path, copy.deepcopy(self.head))
+        network.set_submodule(self.publication.head_path, copy.deepcopy(self.head))
         return network
 
     def _scores(self, inputs: dict[str, Tensor], groups: list[tuple[Tensor, int | None]]) -> Tensor:
@@ -73,13 +76,13 @@ class HubClassifier(nn.Module):
 
     def _features(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         """What `head` reads, and what `probe` reads if there is one."""
-        pooling, layer = self.reading.pooling, self.reading.layer
+        pooling, layer = self.probe_input.pooling, self.probe_input.layer
         output = self.trunk(**inputs, **self.preparation.options, output_hidden_states=pooling != "own")
         if pooling == "own":
             return (output.logits,)
         states = output.get("encoder_hidden_states") or output.hidden_states
         if not -len(states) <= layer < len(states):
-            raise InputError(f"{self.origin.name} has the layers 0 to {len(states) - 1}, and no layer {layer}.")
+            raise InputError(f"{self.publication.name} has the layers 0 to {len(states) - 1}, and no layer {layer}.")
         tokens = states[layer].flatten(2).mT if states[layer].ndim == 4 else states[layer]
         if "attention_mask" in inputs:
             tokens = tokens * inputs["attention_mask"][..., None]

@@ -15,10 +15,10 @@ from adlcert.errors import InputError
 from adlcert.inputs.checkpoints.matching import bare_name, read_checkpoint
 from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
 from adlcert.inputs.files import listed
+from adlcert.inputs.hub.classifiers import HubClassifier
+from adlcert.inputs.hub.loading import LOADING, using
+from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.models.hub.classifiers import HubClassifier
-from adlcert.inputs.models.hub.loading import LOADING, using
-from adlcert.inputs.models.hub.settings import PREFIX
 
 
 def loaded_classifier(model: Any) -> Any:
@@ -59,11 +59,11 @@ def read_fine_tuned(source: Any, module: HubClassifier) -> State:
     }
     if found := [f"\n  {fault}: {listed(sorted(names))}" for fault, names in faults.items() if names]:
         raise InputError(
-            f"{label} does not fit {module.origin.description}. Check the name, and num_labels in --model-arguments."
-            + "".join(found)
+            f"{label} does not fit {module.publication.description}. "
+            "Check the name, and num_labels in --model-arguments." + "".join(found)
         )
     state = {f"trunk.{key}": tensor for key, tensor in network.state_dict().items()}
-    head = f"trunk.{module.origin.head_path}."
+    head = f"trunk.{module.publication.head_path}."
     state = {key.replace(head, "head.") if key.startswith(head) else key: tensor for key, tensor in state.items()}
     probe = {key: torch.zeros_like(tensor) for key, tensor in module.state_dict().items() if key.startswith("probe.")}
     return read_checkpoint(state | probe, module)
@@ -78,7 +78,7 @@ def _saved_tensors(source: Any, module: HubClassifier, label: str) -> State:
             return _merged(model) if _is_adapted(model) else model.state_dict()
     path = Path(source).expanduser()
     folder = path if path.is_dir() else path.parent
-    if folder.resolve() == Path(module.origin.name).resolve():
+    if folder.resolve() == Path(module.publication.name).resolve():
         raise InputError(
             f"{label} is also the published model, which must never have seen the sample. "
             f"Name the model that you started from as {PREFIX}NAME."
@@ -99,8 +99,8 @@ def _with_adapter(folder: Path, module: HubClassifier) -> State:
     if not any(folder.glob("adapter_model.*")):  # or PEFT would look for it on the hub
         raise InputError(f"{folder} has no adapter_model.safetensors. Save the adapter again.")
     network = module.as_transformers()
-    before = {key: network.state_dict()[key].clone() for key in module.origin.new}
-    with using("peft", f"read the adapter {folder} for {module.origin.description}"):
+    before = {key: network.state_dict()[key].clone() for key in module.publication.new}
+    with using("peft", f"read the adapter {folder} for {module.publication.description}"):
         from peft import PeftConfig, PeftModel
 
         config = PeftConfig.from_pretrained(str(folder))
@@ -110,7 +110,7 @@ def _with_adapter(folder: Path, module: HubClassifier) -> State:
             adapted = PeftModel.from_pretrained(network, str(folder), config=config, strict_adapter_check="error")
         except KeyError as error:
             raise InputError(
-                f"{folder} lacks {error}. Is it a classifier's adapter for {module.origin.name}?"
+                f"{folder} lacks {error}. Is it a classifier's adapter for {module.publication.name}?"
             ) from None
         state = _merged(adapted)
     if lost := [key for key, tensor in before.items() if tensor.ndim > 1 and tensor.equal(state[key])]:

@@ -1,6 +1,7 @@
 """A published model's own preprocessing. What it makes of an example depends on that example alone."""
 
 import inspect
+import struct
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, Request, as_numbers
+from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields, as_numbers
 from adlcert.inputs.data.layout import plain_layout
 from adlcert.inputs.data.sources import read_examples
 from adlcert.inputs.data.text_sources import read_texts
@@ -28,7 +29,7 @@ class Preparation(ABC):
     def __call__(self, raw: Sequence[Any]) -> Fields: ...
 
     @abstractmethod
-    def read(self, data: Any, request: Request) -> Examples:
+    def read(self, data: Any, request: DataRequest) -> Examples:
         """The data, prepared each time that it is fetched."""
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -54,10 +55,16 @@ class Tokenising(Preparation):
                 padded[: len(row)] = row
         return fields
 
-    def read(self, data: Any, request: Request) -> Examples:
+    def read(self, data: Any, request: DataRequest) -> Examples:
         texts = read_texts(data, request, self.columns)
+
+        def stored(position: int) -> bytes:
+            encoded = [text.encode() for text in texts.fetch(np.array([position]))[ONLY][0]]
+            return b"".join(struct.pack("<Q", len(text)) + text for text in encoded)
+
         return replace(
             texts,
+            stored=stored,
             fetch=lambda positions: self(texts.fetch(positions)[ONLY].tolist()),
             decisions=(*texts.decisions, f"The model's own tokenizer reads each text, up to {self.length} tokens."),
         )
@@ -79,15 +86,21 @@ class Resizing(Preparation):
         prepared = [self.processor(_picture(item), **self.sizes)["pixel_values"][0] for item in raw]
         return {"pixel_values": as_numbers(prepared, "pixel_values")}
 
-    def read(self, data: Any, request: Request) -> Examples:
+    def read(self, data: Any, request: DataRequest) -> Examples:
         images = read_examples(data, replace(request, parameters=("pixel_values",), required=1, width=None))
 
+        def picture(position: int) -> Image.Image:
+            return _picture(images.fetch(np.array([position]))[ONLY][0])  # one at a time, since their sizes may differ
+
         def fetch(positions: Array) -> Fields:
-            stored = [images.fetch(position)[ONLY][0] for position in positions[:, np.newaxis]]  # of any sizes
-            return {ONLY: self(stored)["pixel_values"]}
+            return {ONLY: self([picture(position) for position in positions.tolist()])["pixel_values"]}
+
+        def stored(position: int) -> bytes:
+            image = picture(position)
+            return struct.pack("<QQ", image.height, image.width) + image.tobytes()
 
         decision = "The model's own image processor resizes and normalises each image, as RGB."
-        return replace(images, fetch=fetch, in_grey=None, decisions=(*images.decisions, decision))
+        return replace(images, fetch=fetch, stored=stored, in_grey=None, decisions=(*images.decisions, decision))
 
 
 def resizing(processor: Any, resolution: int | None, network: Any) -> Resizing:

@@ -12,9 +12,9 @@ from torch import nn
 
 from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.errors import InputError
-from adlcert.inputs.models.hub.classifiers import HubClassifier, ImageClassifier, Origin, TextClassifier
-from adlcert.inputs.models.hub.preparation import Tokenising, resizing
-from adlcert.inputs.models.hub.settings import PREFIX, Reading, Settings
+from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier, Publication, TextClassifier
+from adlcert.inputs.hub.preparation import Tokenising, resizing
+from adlcert.inputs.hub.settings import PREFIX, ProbeInput, Settings
 
 USUAL_LENGTH = 512
 # A configuration may name a kernel on the hub as its attention, and loading would run it. None picks torch's own.
@@ -95,10 +95,10 @@ def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: S
     network, new = _network(AutoModelForSequenceClassification, name, config, source)
     has_head = f"{_last_layer(network, name)}.weight" not in new
     first = _json_file(name, "1_Pooling/config.json", settings).get("pooling_mode_cls_token")
-    reading = settings.reading("own" if has_head else "first" if first else "mean")
-    origin = _settle(network, name, new, reading, settings.model_copy(update={"max_length": length}))
+    probe_input = settings.probe_input("own" if has_head else "first" if first else "mean")
+    publication = _settle(network, name, new, probe_input, settings.model_copy(update={"max_length": length}))
     columns = tuple(settings.columns) if settings.columns else None
-    return TextClassifier(network, origin, Tokenising(tokenizer, length, columns), reading)
+    return TextClassifier(network, publication, Tokenising(tokenizer, length, columns), probe_input)
 
 
 def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> ImageClassifier:
@@ -107,9 +107,9 @@ def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: 
     # Pillow resizes in integers, so the examples' fingerprint is the same with and without torchvision.
     processor = AutoImageProcessor.from_pretrained(name, backend="pil", **source)
     network, new = _network(AutoModelForImageClassification, name, config, source)
-    reading = settings.reading("own")
-    origin = _settle(network, name, new, reading, settings)
-    return ImageClassifier(network, origin, resizing(processor, settings.resolution, network), reading)
+    probe_input = settings.probe_input("own")
+    publication = _settle(network, name, new, probe_input, settings)
+    return ImageClassifier(network, publication, resizing(processor, settings.resolution, network), probe_input)
 
 
 def _network(auto_class: Any, name: str, config: Any, source: dict[str, Any]) -> tuple[Any, set[str]]:
@@ -133,24 +133,26 @@ def _last_layer(network: Any, name: str) -> str:
 
 
 @torch.no_grad()
-def _settle(network: Any, name: str, new: set[str], reading: Reading, settings: Settings) -> Origin:
+def _settle(network: Any, name: str, new: set[str], probe_input: ProbeInput, settings: Settings) -> Publication:
     """Give the new tensors fixed values: zero in the last layer, and elsewhere their layer's built-in reference."""
     if len(new) >= len(network.state_dict()) / 2:
         raise InputError(f"The weights of {name} do not fit its configuration: {len(new)} tensors are not there.")
     head = _last_layer(network, name)
-    if reading.pooling != "own":  # a published last layer would add its scores to the probe's
+    if probe_input.pooling != "own":  # a published last layer would add its scores to the probe's
         new = new | {key for key, _ in network.get_submodule(head).named_parameters(head)}
     for key in new:
         layer, attribute = owner(network, key)
         getattr(layer, attribute).copy_(builtin_reference(layer)[attribute] * (not key.startswith(f"{head}.")))
     arguments = settings.model_dump(exclude_none=True) | {"num_labels": network.config.num_labels}
-    arguments["pooling"] = reading.pooling
+    arguments["pooling"] = probe_input.pooling
     if Path(name).is_dir():
         shown = f"the folder {Path(name).resolve().name}"
     else:  # the hub's cache keeps each commit in a folder of that name
         shown, arguments["revision"] = PREFIX + name, Path(_file(name, "config.json", settings) or "").parent.name
     description = f"{shown} with {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
-    return Origin(name, description, head, tuple(sorted(new)), labels_given=settings.num_labels is not None)
+    return Publication(
+        name, description, head, tuple(sorted(new)), arguments, outputs_stated=settings.num_labels is not None
+    )
 
 
 def _json_file(name: str, file: str, settings: Settings) -> dict[str, Any]:

@@ -12,7 +12,7 @@ Pooling = Literal["mean", "first", "own"]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ProbeInput:
     """What the probe reads."""
 
     pooling: Pooling
@@ -30,12 +30,12 @@ class Settings(BaseModel):
     layer: int | None = None
     columns: list[str] | None = Field(None, min_length=1, max_length=2)
 
-    def reading(self, usual: Pooling) -> Reading:
+    def probe_input(self, usual: Pooling) -> ProbeInput:
         if self.layer is None:
-            return Reading(self.pooling or usual, -1)
+            return ProbeInput(self.pooling or usual, -1)
         if self.pooling == "own":
             raise InputError("The model's own head reads its last layer. Leave out `layer`, or pool by mean or first.")
-        return Reading(self.pooling or ("mean" if usual == "own" else usual), self.layer)
+        return ProbeInput(self.pooling or ("mean" if usual == "own" else usual), self.layer)
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:
