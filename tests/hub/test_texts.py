@@ -10,7 +10,7 @@ import pytest
 from torch.utils.data import DataLoader, SubsetRandomSampler
 
 from adlcert.inputs.data.examples import ONLY, DataRequest
-from adlcert.inputs.data.text_sources import read_texts
+from adlcert.inputs.data.texts import read_texts
 from tests.inputs.common import refused
 
 TEXTS = ['" an open quote, then', 'it closes " here; too', '"all in quotes"', "# 1 café", "nan", "42", "it 's | fine"]
@@ -95,7 +95,7 @@ def test_unlabeled_texts_with_and_without_their_labels():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text,label\ngood,1\nbad, very bad,0\n", "line 3 has 3 cells"),
+        ("a.csv", "text,label\ngood,1\nbad, very bad,0\n", "line 3: column 3 is extra"),
         ("a.csv", 'text,label\n"good,1\nbad,0\n', "quotation mark is left open"),
         ("a.tsv", "good\t1\n\t0\n", "line 2, column 1: the text is empty"),
         ("a.tsv", "good\t1\nbad\t\n", "line 2, column 2: the label is empty"),

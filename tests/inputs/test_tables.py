@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.examples import DataRequest
-from adlcert.inputs.data.tables import from_table_file
+from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.task import DataOptions, read_more
 from tests.inputs.common import (
     LABELS,
@@ -180,10 +180,10 @@ PIECES = [*',;\t\n\r" .#[]{}:', "1", "0", "a", "label", '"label"', '{"x":', "\0"
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(pieces=st.lists(st.sampled_from(PIECES), max_size=30), suffix=st.sampled_from([".csv", ".jsonl", ".parquet"]))
 def test_any_text_gives_rows_or_a_clear_error(tmp_path_factory, pieces, suffix):
-    path = tmp_path_factory.getbasetemp() / "fuzzed"
+    path = tmp_path_factory.getbasetemp() / f"fuzzed{suffix}"
     path.write_text("".join(pieces))
     try:
-        examples = from_table_file(path, suffix, DataRequest())
+        examples = read_examples(path, DataRequest())
     except InputError:
         return
     assert len(examples.labels) == examples.count == len(examples.fetch(np.arange(examples.count))[""])

@@ -17,7 +17,7 @@ from adlcert.inputs.data import labels
 from adlcert.inputs.data.examples import ONLY, SAME_SIZE, DataRequest, Examples
 from adlcert.inputs.data.layout import Layouts, arrange, plain_layout
 from adlcert.inputs.data.preprocess import preprocessed
-from adlcert.inputs.data.sources import read_examples
+from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.models.architecture import Architecture, lazy_tensors
 from adlcert.inputs.models.layouts import choose_layouts, made_up
 from adlcert.inputs.models.published import Published

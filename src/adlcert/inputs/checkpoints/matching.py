@@ -33,19 +33,22 @@ def read_checkpoint(source: Any, module: nn.Module) -> State:
     needed = {id(tensor) for tensor in (*saved.values(), *module.parameters())}
     matched, extra = _match(found, {alias for names in groups.values() for alias in names}, label)
     missing = [name for name, names in groups.items() if id(held[name]) in needed and not matched.keys() & set(names)]
-    faults = {"missing": missing, "not in the model": sorted(extra - optional)}
+    faults = {"missing": missing, "not in the model": list(extra - optional)}
     state = {}
     for name, names in groups.items():
         if twins := [plain(found[matched[alias]]) for alias in names if alias in matched]:
             if fault := _fault(twins, held[name]):
                 faults.setdefault(fault[0], []).append(name + fault[1])
             state[name] = twins[0].to(torch.float32 if held[name].is_floating_point() else held[name].dtype, copy=True)
-    if report := [f"\n  {fault}: {listed(names)}" for fault, names in faults.items() if names]:
-        raise InputError(
-            f"{label} does not fit the model. Check that the model and its arguments are the ones it was saved from."
-            + "".join(report)
-        )
+    advice = "Check that the model and its arguments are the ones it was saved from."
+    refuse_faults(f"{label} does not fit the model. {advice}", faults)
     return state
+
+
+def refuse_faults(heading: str, faults: Mapping[str, Collection[str]]) -> None:
+    """`faults` holds the names of the tensors that have each fault."""
+    if report := [f"\n  {fault}: {listed(sorted(names))}" for fault, names in faults.items() if names]:
+        raise InputError(heading + "".join(report))
 
 
 def materialise(module: nn.Module, source: Any) -> None:

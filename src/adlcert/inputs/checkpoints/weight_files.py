@@ -1,65 +1,54 @@
-"""The named tensors in a checkpoint file. No pickled code ever runs."""
+"""The named tensors in a checkpoint file."""
 
-import argparse
 import json
 import os
-import pickle
-import zipfile
-from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from adlcert.errors import InputError
+from adlcert.inputs.checkpoints import torch_files
+from adlcert.inputs.checkpoints.torch_files import SAVE_A_STATE_DICT, Inert
 from adlcert.inputs.data.array_files import read_npz
 from adlcert.inputs.files import existing_file, listed, parsing
 
-_NESTS = ("state_dict", "model_state_dict", "model", "model_state", "net", "network", "module", "weights")
+_USUAL_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "net", "network", "module", "weights")
 _IN_A_FOLDER = ("*.index.json", "*.safetensors", "pytorch_model.bin")
-_SAVE_A_STATE_DICT = 'Save the weights alone: torch.save(model.state_dict(), "weights.pt")'
 
 
-class _Inert:
-    """Stands in for every class and function that a pickle names and torch does not allow. It does nothing."""
-
-    def __init__(self, *arguments: object) -> None: ...
-
-    def __setstate__(self, state: object) -> None: ...
-
-
-class _InertDict:
-    """Likewise for a subclass of dict, such as Lightning's hyperparameters, whose items the pickle then sets."""
-
-    def __new__(cls, *arguments: object) -> Any:
-        return OrderedDict()
+class CheckpointReader(Protocol):
+    def __call__(self, path: Path, /) -> object | None:
+        """What the file holds, in which `find_state` looks for the tensors. None if the file has another form."""
 
 
 def read_weight_file(name: str | os.PathLike[str]) -> dict[str, Tensor]:
     path = Path(name).expanduser()
     path = existing_file(_file_in(path) if path.is_dir() else path)
-    return _read_shards(path) if path.suffix == ".json" else _read_one(path)
+    with parsing(path, "a checkpoint"):
+        return find_state(next((saved for read in READERS if (saved := read(path)) is not None), None), str(path))
 
 
 def find_state(saved: object, source: str) -> dict[str, Tensor]:
     """The state dict inside what was saved, beside an optimizer's state for example."""
-    if isinstance(saved, _Inert):
-        raise InputError(f"{source} holds a whole pickled model, and loading it would run code. {_SAVE_A_STATE_DICT}")
+    if isinstance(saved, Inert):
+        raise InputError(f"{source} holds a whole pickled model, and loading it would run code. {SAVE_A_STATE_DICT}")
     if not isinstance(saved, Mapping):
-        raise InputError(f"{source} holds a {type(saved).__name__}, not named tensors. {_SAVE_A_STATE_DICT}")
-    nests = [key for key in _NESTS if isinstance(saved.get(key), Mapping | _Inert)]
+        raise InputError(f"{source} holds a {type(saved).__name__}, not named tensors. {SAVE_A_STATE_DICT}")
+    nested = [key for key in _USUAL_KEYS if isinstance(saved.get(key), Mapping | Inert)]
     filled = [key for key, value in saved.items() if isinstance(value, Mapping) and _tensors_of(value)]
-    if usual := [key for key in nests if key in filled]:
+    if usual := [key for key in nested if key in filled]:
         return find_state(saved[usual[0]], source)
     if len(filled) > 1:
-        raise InputError(f"{source} holds several sets of tensors: {listed(filled)}. {_SAVE_A_STATE_DICT}")
-    if filled or nests:
-        return find_state(saved[(filled or nests)[0]], source)
+        raise InputError(f"{source} holds several sets of tensors: {listed(filled)}. {SAVE_A_STATE_DICT}")
+    if filled or nested:
+        return find_state(saved[(filled or nested)[0]], source)
     if not (state := _tensors_of(saved)):
-        raise InputError(f"{source} holds no tensors. {_SAVE_A_STATE_DICT}")
+        raise InputError(f"{source} holds no tensors. {SAVE_A_STATE_DICT}")
     return state
 
 
@@ -76,37 +65,24 @@ def _file_in(folder: Path) -> Path:
     raise InputError(f"{folder} is a folder without one clear checkpoint. Name the file itself.")
 
 
-def _read_shards(index: Path) -> dict[str, Tensor]:
+def _read_shards(index: Path) -> dict[str, Tensor] | None:
+    if index.suffix != ".json":
+        return None
     with parsing(index, "the index of a sharded checkpoint"):
         shards = sorted({index.parent / shard for shard in json.loads(index.read_bytes())["weight_map"].values()})
-    return {name: tensor for shard in shards for name, tensor in _read_one(existing_file(shard)).items()}
+        if any(shard.suffix == ".json" or shard.is_dir() for shard in shards):
+            raise ValueError("a shard is not a file of tensors")
+    return {name: tensor for shard in shards for name, tensor in read_weight_file(shard).items()}
 
 
-def _read_one(path: Path) -> dict[str, Tensor]:
-    with parsing(path, "a checkpoint"):
-        with path.open("rb") as file:
-            start = file.read(9)
-        if start[8:] == b"{":
-            from safetensors.torch import load_file
-
-            return find_state(load_file(path), str(path))
-        if path.suffix.lower() == ".npz":
-            return find_state({name: member.read() for name, member in read_npz(path).items()}, str(path))
-        return find_state(_unpickle(path), str(path))
+def _read_safetensors(path: Path) -> dict[str, Tensor] | None:
+    with path.open("rb") as file:
+        return load_file(path) if file.read(9)[8:] == b"{" else None
 
 
-def _unpickle(path: Path) -> object:
-    allowed: list[Any] = [argparse.Namespace]
-    if zipfile.is_zipfile(path):
-        if any(name.endswith("/constants.pkl") for name in zipfile.ZipFile(path).namelist()):
-            raise InputError(f"{path} is a TorchScript program, and loading it would run code. {_SAVE_A_STATE_DICT}")
-        named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-        allowed = [(_InertDict if name.lower().endswith("dict") else _Inert, name) for name in named]
-    try:
-        with torch.serialization.safe_globals(allowed), path.open("rb") as file:
-            return torch.load(file, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(
-            f"{path} is not a checkpoint, or holds a whole pickled model or other objects that could run code. "
-            + _SAVE_A_STATE_DICT
-        ) from error
+def _read_npz(path: Path) -> dict[str, Any] | None:
+    return dict(read_npz(path)) if path.suffix.lower() == ".npz" else None
+
+
+# In order: `torch_files` takes any file that is left.
+READERS: tuple[CheckpointReader, ...] = (_read_shards, _read_safetensors, _read_npz, torch_files.read)

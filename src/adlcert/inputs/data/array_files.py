@@ -5,10 +5,10 @@ import json
 import math
 import struct
 import zipfile
-from collections.abc import Callable
+from collections import UserDict
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,20 +16,19 @@ from numpy.typing import NDArray
 from adlcert.errors import InputError
 from adlcert.inputs.files import parsing
 
-
-class Member(NamedTuple):
-    """An array of an archive. It is read only if it is needed."""
-
-    read: Callable[[], Any]
-    shape: Callable[[], tuple[int, ...]]
-
-
-Archive = dict[str, Member]
-
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _SAFETENSORS_TYPES = {"BOOL": "?"} | {
     f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "uif" for size in (1, 2, 4, 8)
 }
+
+
+class Archive(UserDict[str, Any]):
+    """Holds a function for each array, and calls it only when the array is looked up."""
+
+    zip: zipfile.ZipFile  # of an .npz file, as in what `np.load` returns
+
+    def __getitem__(self, name: str) -> Any:
+        return self.data[name]()
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -47,19 +46,17 @@ def read_array(path: Path) -> NDArray[Any]:
 
 
 def read_npz(path: Path) -> Archive:
-    with parsing(path, "an .npz archive"), zipfile.ZipFile(path) as archive:
-        members = {info.filename[:-4]: info for info in archive.infolist() if info.filename.endswith(".npy")}
-
-    def shape(name: str) -> tuple[int, ...]:
-        with zipfile.ZipFile(path) as archive:
-            return zipped_shape(archive, name)
-
-    return {name: Member(partial(_npz_member, path, info), partial(shape, name)) for name, info in members.items()}
+    arrays = Archive()
+    with parsing(path, "an .npz archive"):
+        arrays.zip = zipfile.ZipFile(path)
+    members = [member for member in arrays.zip.infolist() if member.filename.endswith(".npy")]
+    arrays.update({member.filename[:-4]: partial(_npz_member, path, arrays.zip, member) for member in members})
+    return arrays
 
 
 def zipped_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
     with archive.open(f"{name}.npy") as file:
-        return _any_npy_header(file)[0]
+        return _npy_header(name, file)[0]
 
 
 def read_safetensors(path: Path) -> Archive:
@@ -69,12 +66,7 @@ def read_safetensors(path: Path) -> Archive:
         names = safe_open(path, "np").keys()  # the library checks the header against the file
         (size,) = struct.unpack("<Q", file.read(8))
         header = json.loads(file.read(size))
-    return {
-        name: Member(
-            partial(_safetensors_member, path, name, header[name], 8 + size), partial(tuple, header[name]["shape"])
-        )
-        for name in names
-    }
+    return Archive({name: partial(_safetensors_member, path, name, header[name], 8 + size) for name in names})
 
 
 def _safetensors_member(path: Path, name: str, entry: dict[str, Any], start: int) -> NDArray[Any]:
@@ -83,10 +75,10 @@ def _safetensors_member(path: Path, name: str, entry: dict[str, Any], start: int
     return _mapped(path, _SAFETENSORS_TYPES[entry["dtype"]], entry["shape"], start + entry["data_offsets"][0])
 
 
-def _npz_member(path: Path, member: zipfile.ZipInfo) -> NDArray[Any]:
+def _npz_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     with parsing(path, "an .npz archive"), path.open("rb") as file:
         if member.compress_type != zipfile.ZIP_STORED:
-            with zipfile.ZipFile(file) as archive, archive.open(member) as unzipped:
+            with archive.open(member) as unzipped:
                 _npy_header(path, unzipped)
                 unzipped.seek(0)
                 return np.lib.format.read_array(unzipped, allow_pickle=False)
@@ -100,13 +92,9 @@ def _map_npy(path: Path, file: BinaryIO) -> NDArray[Any]:
     return _mapped(path, dtype, shape[::-1], file.tell()).T if fortran else _mapped(path, dtype, shape, file.tell())
 
 
-def _any_npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _npy_header(path: Path | str, file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     major, _ = np.lib.format.read_magic(file)
-    return np.lib.format.read_array_header_1_0(file) if major == 1 else np.lib.format.read_array_header_2_0(file)
-
-
-def _npy_header(path: Path, file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    header = _any_npy_header(file)
+    header = np.lib.format.read_array_header_1_0(file) if major == 1 else np.lib.format.read_array_header_2_0(file)
     if header[2].hasobject:
         raise InputError(
             f"{path} holds pickled Python objects, which could run code. "

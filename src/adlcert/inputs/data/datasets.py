@@ -1,6 +1,5 @@
 """Datasets and DataLoaders, read one example at a time and never kept."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,6 +21,7 @@ from adlcert.inputs.data.examples import (
     choose_fields,
     from_arrays,
     name_parts,
+    single_value,
 )
 
 _WHOLE_DATASET = (
@@ -32,13 +32,17 @@ _WHOLE_DATASET = (
 )
 
 
-def from_loader(loader: torch_data.DataLoader[Any], request: DataRequest) -> Examples:
-    """The loader's dataset, once through. Only a sampler's subset and the collate_fn are kept."""
-    collate = None if loader.collate_fn is torch_data.default_collate else loader.collate_fn
-    return from_dataset(covered(loader), request, collate)
+def read(data: Any, request: DataRequest) -> Examples | None:
+    """Of a DataLoader, only a sampler's subset and the collate_fn are kept."""
+    if isinstance(data, torch_data.DataLoader):
+        collate = None if data.collate_fn is torch_data.default_collate else data.collate_fn
+        return _from_dataset(loader_dataset(data), request, collate)
+    if isinstance(data, torch_data.Dataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
+        return _from_dataset(data, request, None)
+    return None
 
 
-def covered(loader: torch_data.DataLoader[Any]) -> Any:
+def loader_dataset(loader: torch_data.DataLoader[Any]) -> Any:
     """The part of its dataset that a loader draws from."""
     dataset: Any = loader.dataset
     require_positions(dataset)
@@ -67,10 +71,10 @@ def require_positions(dataset: Any) -> None:
         )
 
 
-def from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
+def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any]], Any] | None) -> Examples:
     require_positions(dataset)
-    if collate is None and (stored := _stored_tensors(dataset, request)):
-        return stored
+    if collate is None and (quick := _from_tensor_dataset(dataset, request)):
+        return quick
 
     def example(position: int) -> tuple[dict[str, Any], Any, dict[str, Any]]:
         if collate is None:
@@ -83,7 +87,7 @@ def from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any
     def fetch(positions: Array) -> Fields:
         with users_code("Reading the Dataset"):
             rows = [example(position)[0] for position in positions.tolist()]
-            return {key: as_numbers([_stored(row[key]) for row in rows], key) for key in rows[0]}
+            return {key: as_numbers([_item_array(row[key]) for row in rows], key) for key in rows[0]}
 
     with users_code("Reading the Dataset"):
         count = len(dataset)
@@ -92,9 +96,9 @@ def from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any
         for position in range(count if request.labelled or unused else 0):
             _, label, rest = example(position)
             if request.labelled:
-                labels.append(np.array(_stored(label)))
+                labels.append(np.array(_item_array(label)))
             for name, values in unused.items():
-                values.append(_single_value(rest.get(name)))
+                values.append(single_value(rest.get(name)))
     decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
     left_out = {name: as_column(values, count) for name, values in unused.items()}
     return Examples(
@@ -102,20 +106,11 @@ def from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any
     )
 
 
-def _single_value(value: Any) -> Any:
-    """A number or a name as it is. Anything larger, which is not worth keeping, becomes an empty tuple."""
-    if hasattr(value, "tolist") and math.prod(value.shape) == 1:
-        value = value.tolist()
-    if isinstance(value, list | tuple) and len(value) == 1:  # collated
-        return _single_value(value[0])
-    return value if value is None or np.isscalar(value) else ()
-
-
-def _stored_tensors(dataset: Any, request: DataRequest) -> Examples | None:
+def _from_tensor_dataset(dataset: Any, request: DataRequest) -> Examples | None:
     """A TensorDataset, or a Subset of one, is indexed a batch at a time."""
     if type(dataset) is torch_data.TensorDataset:
         return from_arrays(*name_parts(dataset.tensors, request))
-    if type(dataset) is torch_data.Subset and (whole := _stored_tensors(dataset.dataset, request)):
+    if type(dataset) is torch_data.Subset and (whole := _from_tensor_dataset(dataset.dataset, request)):
         with users_code("Reading the Subset"):
             kept = np.arange(whole.count)[np.asarray(dataset.indices, dtype=np.int64)]
         labels = None if whole.labels is None else whole.labels[kept]
@@ -132,7 +127,7 @@ def _split(item: Any, request: DataRequest) -> tuple[dict[str, Any], Any, dict[s
     return name_parts(item if isinstance(item, tuple | list) and not is_vector else [item], request)
 
 
-def _stored(value: Any) -> Array:
+def _item_array(value: Any) -> Array:
     if hasattr(value, "getbands") and value.mode not in ("L", "RGB"):  # a Pillow image, whose numbers are not colours
         value = value.convert("L" if value.mode in ("1", "LA") else "RGB")
     return as_array(value, "The Dataset's examples")

@@ -1,6 +1,7 @@
 """Data as it is stored, before the model decides its layout and the meaning of its labels."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -55,10 +56,12 @@ def from_arrays(inputs: Mapping[str, Any], labels: Any = None, unused: Mapping[s
     if () in shapes.values() or len({shape[0] for shape in shapes.values()}) > 1:
         described = listed(f"{key} {shape}" for key, shape in shapes.items())
         raise InputError(f"The data's arrays must have one row for each example, but their shapes are: {described}.")
-    rows = {key: _row_reader(array) for key, array in arrays.items()}
+    arrays = {key: array.tocsr() if hasattr(array, "tocsr") else array for key, array in arrays.items()}
     count = next(iter(shapes.values()))[0]
     left_out = {name: as_column(values, count) for name, values in (unused or {}).items()}
-    return Examples(count, lambda at: {key: read(at) for key, read in rows.items()}, labels, left_out=left_out)
+    return Examples(
+        count, lambda at: {key: _dense(array[at]) for key, array in arrays.items()}, labels, left_out=left_out
+    )
 
 
 def as_array(value: Any, what: str) -> Array:
@@ -83,18 +86,25 @@ def as_numbers(value: Any, key: str) -> Array:
 
 
 def as_column(values: Any, count: int) -> Array | None:
-    """`values` if they are one number or name for each of `count` examples."""
-    if not hasattr(values, "shape"):  # as objects, since an array of strings pads all to the longest
-        values = np.fromiter(values, object) if isinstance(values, list | tuple) else np.empty(0)
-    if tuple(values.shape) not in ((count,), (count, 1)):
+    """`values`, if they are one number or name for each of `count` examples."""
+    shape = (len(values),) if isinstance(values, list | tuple) else tuple(getattr(values, "shape", ()))
+    if shape not in ((count,), (count, 1)):
         return None
-    column = as_array(values, "The values")
-    if column.size != count or (
-        column.dtype.kind == "O"
-        and any(np.iterable(cell) and not isinstance(cell, str | bytes) for cell in column.flat)
-    ):
-        return None
-    return column.reshape(count)
+    if hasattr(values, "shape") and (values := as_array(values, "The values").reshape(-1)).dtype.kind != "O":
+        return values
+    column = np.fromiter(map(single_value, values), object)  # an array of strings would pad all to the longest
+    return None if any(cell is ... for cell in column) else column
+
+
+def single_value(cell: Any) -> Any:
+    """A number or a name, out of any tensor or list of one. `...` stands for anything larger."""
+    if hasattr(cell, "tolist") and math.prod(cell.shape) == 1:
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple) and len(cell) == 1:
+        return single_value(cell[0])
+    if isinstance(cell, str | bytes):
+        return cell.strip()
+    return ... if isinstance(cell, Sized) or hasattr(cell, "getbands") else cell  # the second is a Pillow image
 
 
 def choose_fields(
@@ -141,6 +151,13 @@ def find_label(names: Collection[str], request: DataRequest, source: str) -> str
     return found[0] if found else None
 
 
+def are_parts(data: Any, request: DataRequest) -> bool:
+    """True for (inputs, labels); False for a list of examples."""
+    if isinstance(data, tuple):
+        return bool(data) and not all(isinstance(item, tuple) for item in data)
+    return isinstance(data, list) and request.labelled and len(data) == 2 and not isinstance(data[1], tuple | Mapping)
+
+
 def name_parts(parts: Sequence[Any], request: DataRequest) -> tuple[dict[str, Any], Any, dict[str, Any]]:
     """The inputs, the labels and the unused keys of a tuple: inputs in the order of `forward`, then labels."""
     unlabeled = 1 if parts and isinstance(parts[0], Mapping) else max(1, request.required)
@@ -160,8 +177,5 @@ def name_parts(parts: Sequence[Any], request: DataRequest) -> tuple[dict[str, An
     return dict(zip(request.parameters, inputs, strict=False)), labels, {}
 
 
-def _row_reader(array: Any) -> Callable[[Array], Array]:
-    if hasattr(array, "tocsr"):
-        sparse = array.tocsr()
-        return lambda positions: sparse[positions].toarray()
-    return array.__getitem__
+def _dense(rows: Any) -> Array:
+    return rows.toarray() if hasattr(rows, "toarray") else rows

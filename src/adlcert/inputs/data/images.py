@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -16,7 +17,9 @@ _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")  # not all that 
 _PARTS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def from_folder(root: Path, request: DataRequest) -> Examples:
+def read(root: Any, request: DataRequest) -> Examples | None:
+    if not isinstance(root, Path) or not root.is_dir():
+        return None
     if not request.labelled:
         return _from_files(_images_under(root), root)
     folders = sorted(entry.name for entry in root.iterdir() if entry.is_dir() and _is_visible(entry.name))

@@ -33,7 +33,9 @@ class Layout:
         return (batch.div_(255) if self.scaled else batch).view(len(stored), *self.shape)
 
     def words(self, key: str) -> str:
-        steps = ["bytes divided by 255"] * self.scaled + ["channels moved to the front"] * self.channels_last
+        steps = ["bytes divided by 255"] if self.scaled else []
+        if self.channels_last:
+            steps.append("channels moved to the front")
         kind = str(self.dtype).removeprefix("torch.")
         return f"Each {key or 'input'} is {kind} of shape {self.shape}" + (f": {', '.join(steps)}." if steps else ".")
 

@@ -12,11 +12,11 @@ from torch import nn
 
 from adlcert.certificate.state import State
 from adlcert.errors import InputError
-from adlcert.inputs.checkpoints.matching import bare_name, read_checkpoint
+from adlcert.inputs.checkpoints.matching import bare_name, read_checkpoint, refuse_faults
 from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
 from adlcert.inputs.files import listed
 from adlcert.inputs.hub.classifiers import HubClassifier
-from adlcert.inputs.hub.loading import LOADING, using
+from adlcert.inputs.hub.loading import LOADING, calling
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.models.architecture import read_architecture
 
@@ -25,7 +25,7 @@ def loaded_classifier(model: Any) -> Any:
     """The transformers classifier that `model` is or wraps, if that was loaded by name. Otherwise None."""
     if not isinstance(model, nn.Module):
         return None
-    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or "_orig_mod" in model._modules:
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(model, "_orig_mod"):
         return loaded_classifier(next(model.children()))
     inner: Any = model
     inner = inner.get_base_model() if _is_adapted(model) else inner
@@ -40,7 +40,7 @@ def read_fine_tuned(source: Any, module: HubClassifier) -> State:
     saved = _saved_tensors(source, module, label)
     if "head.weight" in saved and any(key.startswith("trunk.") for key in saved):  # as `export` wrote it
         return read_checkpoint(saved, module)
-    with using("transformers", f"read {label}"):
+    with calling("transformers", f"read {label}"):
         # transformers renames tensors as it saves and loads them, so let it do the matching.
         network, report = type(module.trunk).from_pretrained(
             None,
@@ -57,11 +57,8 @@ def read_fine_tuned(source: Any, module: HubClassifier) -> State:
             f"{key} {(*has,)} instead of {(*wants,)}" for key, has, wants in report["mismatched_keys"]
         ],
     }
-    if found := [f"\n  {fault}: {listed(sorted(names))}" for fault, names in faults.items() if names]:
-        raise InputError(
-            f"{label} does not fit {module.publication.description}. "
-            "Check the name, and num_labels in --model-arguments." + "".join(found)
-        )
+    advice = "Check the name, and num_labels in --model-arguments."
+    refuse_faults(f"{label} does not fit {module.publication.description}. {advice}", faults)
     state = {f"trunk.{key}": tensor for key, tensor in network.state_dict().items()}
     head = f"trunk.{module.publication.head_path}."
     state = {key.replace(head, "head.") if key.startswith(head) else key: tensor for key, tensor in state.items()}
@@ -74,7 +71,7 @@ def _saved_tensors(source: Any, module: HubClassifier, label: str) -> State:
         return find_state(source, label)
     if not isinstance(source, str | os.PathLike):
         model = read_architecture(source).module
-        with using("transformers", "merge the adapter"):
+        with calling("transformers", "merge the adapter"):
             return _merged(model) if _is_adapted(model) else model.state_dict()
     path = Path(source).expanduser()
     folder = path if path.is_dir() else path.parent
@@ -99,8 +96,8 @@ def _with_adapter(folder: Path, module: HubClassifier) -> State:
     if not any(folder.glob("adapter_model.*")):  # or PEFT would look for it on the hub
         raise InputError(f"{folder} has no adapter_model.safetensors. Save the adapter again.")
     network = module.as_transformers()
-    before = {key: network.state_dict()[key].clone() for key in module.publication.new}
-    with using("peft", f"read the adapter {folder} for {module.publication.description}"):
+    before = {key: network.state_dict()[key].clone() for key in module.publication.unpublished}
+    with calling("peft", f"read the adapter {folder} for {module.publication.description}"):
         from peft import PeftConfig, PeftModel
 
         config = PeftConfig.from_pretrained(str(folder))

@@ -12,7 +12,6 @@ from torch.overrides import TorchFunctionMode
 
 from adlcert.errors import InputError
 from adlcert.inputs.hub.preparation import Preparation, Tokenising
-from adlcert.inputs.hub.settings import ProbeInput
 
 # How much goes through the body at once. A CPU is quickest on what fits its cache.
 TOKENS_AT_ONCE = {"cpu": 2**11, "cuda": 2**16}
@@ -25,7 +24,7 @@ class Publication:
     name: str
     description: str  # for the auditor, who must name the same model and arguments
     head_path: str  # where the last layer sits in the transformers model
-    new: tuple[str, ...]  # the tensors of the transformers model that were not published
+    unpublished: tuple[str, ...]  # the tensors of the transformers model that its files do not hold
     arguments: dict[str, Any]
     outputs_stated: bool
 
@@ -36,15 +35,14 @@ class HubClassifier(nn.Module):
     Both then start at zero. A fine-tuned checkpoint fills `head` and a search fills `probe`, in one architecture.
     """
 
-    def __init__(
-        self, network: Any, publication: Publication, preparation: Preparation, probe_input: ProbeInput
-    ) -> None:
+    def __init__(self, network: Any, publication: Publication, preparation: Preparation) -> None:
         super().__init__()
-        self.publication, self.preparation, self.probe_input = publication, preparation, probe_input
+        self.publication, self.preparation = publication, preparation
+        self.pooling, self.layer = publication.arguments["pooling"], publication.arguments.get("layer", -1)
         # `trunk` sorts last, so a message reaches the other two without skipping its many tensors.
         self.trunk, self.head = network, network.get_submodule(publication.head_path)
         network.set_submodule(publication.head_path, nn.Identity())
-        if probe_input.pooling != "own":
+        if self.pooling != "own":
             with torch.no_grad():
                 _, pooled = self._features(self.prepare([preparation.blank]))
                 self.probe = nn.Linear(pooled.shape[1], self.head.out_features)
@@ -57,7 +55,7 @@ class HubClassifier(nn.Module):
 
     def as_transformers(self) -> Any:
         """A copy as the plain transformers model, which has `save_pretrained`."""
-        if self.probe_input.pooling != "own" and any(tensor.any() for tensor in self.probe.parameters()):
+        if self.pooling != "own" and any(tensor.any() for tensor in self.probe.parameters()):
             raise InputError(
                 "This network scores a pooled hidden state, for which the transformers model has no layer. "
                 'Use it as it is, or certify with --model-arguments \'{"pooling": "own"}\'.'
@@ -68,7 +66,7 @@ class HubClassifier(nn.Module):
 
     def _scores(self, inputs: dict[str, Tensor], groups: list[tuple[Tensor, int | None]]) -> Tensor:
         """The body runs on each group's rows, cut to its width. The last layers run once, on all rows in order."""
-        with _quick_products(next(iter(inputs.values()))):
+        with _quick_dense_layers(next(iter(inputs.values()))):
             features = [self._features({key: x[rows, :width] for key, x in inputs.items()}) for rows, width in groups]
         order = torch.cat([rows for rows, _ in groups]).argsort()
         own, *pooled = (torch.cat(parts)[order] for parts in zip(*features, strict=True))
@@ -76,7 +74,7 @@ class HubClassifier(nn.Module):
 
     def _features(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         """What `head` reads, and what `probe` reads if there is one."""
-        pooling, layer = self.probe_input.pooling, self.probe_input.layer
+        pooling, layer = self.pooling, self.layer
         output = self.trunk(**inputs, **self.preparation.options, output_hidden_states=pooling != "own")
         if pooling == "own":
             return (output.logits,)
@@ -118,13 +116,13 @@ class TextClassifier(HubClassifier):
             yield from ((few, width) for few in torch.tensor(members, device=mask.device).split(most))
 
 
-def _quick_products(batch: Tensor) -> AbstractContextManager[Any]:
+def _quick_dense_layers(batch: Tensor) -> AbstractContextManager[Any]:
     plain = not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
     suits = plain and batch.is_cpu and len(batch) >= FEWEST_FOR_ONEDNN and torch.backends.mkldnn.is_available()
-    return _OneDnnProducts() if suits else nullcontext()
+    return _OneDnnLayers() if suits else nullcontext()
 
 
-class _OneDnnProducts(TorchFunctionMode):
+class _OneDnnLayers(TorchFunctionMode):
     """Dense layers through oneDNN, in float32 as before. On AMD processors it is twice as quick as torch's default."""
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.errors import InputError
 from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier, Publication, TextClassifier
 from adlcert.inputs.hub.preparation import Tokenising, resizing
-from adlcert.inputs.hub.settings import PREFIX, ProbeInput, Settings
+from adlcert.inputs.hub.settings import PREFIX, Pooling, Settings
 
 USUAL_LENGTH = 512
 # A configuration may name a kernel on the hub as its attention, and loading would run it. None picks torch's own.
@@ -23,7 +23,7 @@ LOADING = {"dtype": torch.float32, "attn_implementation": None, "experts_impleme
 
 def load_published(name: str, settings: Settings) -> HubClassifier:
     name = str(Path(name).expanduser()) if name.startswith("~") else name
-    with using("transformers", f"load {PREFIX}{name}"):
+    with calling("transformers", f"load {PREFIX}{name}"):
         import transformers
 
         source = {"revision": settings.revision or "main", "trust_remote_code": False}
@@ -38,7 +38,7 @@ def load_published(name: str, settings: Settings) -> HubClassifier:
 
 
 @contextmanager
-def using(package: str, purpose: str) -> Iterator[None]:
+def calling(package: str, purpose: str) -> Iterator[None]:
     """Around calls into an optional package. Its reports of missing tensors are silenced, since we act on them."""
     if find_spec(package) is None:
         raise InputError(f"Cannot {purpose} without the package {package}. In adlcert's folder: pip install '.[hub]'")
@@ -95,10 +95,10 @@ def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: S
     network, new = _network(AutoModelForSequenceClassification, name, config, source)
     has_head = f"{_last_layer(network, name)}.weight" not in new
     first = _json_file(name, "1_Pooling/config.json", settings).get("pooling_mode_cls_token")
-    probe_input = settings.probe_input("own" if has_head else "first" if first else "mean")
-    publication = _settle(network, name, new, probe_input, settings.model_copy(update={"max_length": length}))
+    pooling = settings.choose_pooling("own" if has_head else "first" if first else "mean")
+    publication = _publication(network, name, new, pooling, settings.model_copy(update={"max_length": length}))
     columns = tuple(settings.columns) if settings.columns else None
-    return TextClassifier(network, publication, Tokenising(tokenizer, length, columns), probe_input)
+    return TextClassifier(network, publication, Tokenising(tokenizer, length, columns))
 
 
 def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> ImageClassifier:
@@ -107,9 +107,9 @@ def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: 
     # Pillow resizes in integers, so the examples' fingerprint is the same with and without torchvision.
     processor = AutoImageProcessor.from_pretrained(name, backend="pil", **source)
     network, new = _network(AutoModelForImageClassification, name, config, source)
-    probe_input = settings.probe_input("own")
-    publication = _settle(network, name, new, probe_input, settings)
-    return ImageClassifier(network, publication, resizing(processor, settings.resolution, network), probe_input)
+    pooling = settings.choose_pooling("own")
+    publication = _publication(network, name, new, pooling, settings)
+    return ImageClassifier(network, publication, resizing(processor, settings.resolution, network))
 
 
 def _network(auto_class: Any, name: str, config: Any, source: dict[str, Any]) -> tuple[Any, set[str]]:
@@ -133,18 +133,20 @@ def _last_layer(network: Any, name: str) -> str:
 
 
 @torch.no_grad()
-def _settle(network: Any, name: str, new: set[str], probe_input: ProbeInput, settings: Settings) -> Publication:
+def _publication(network: Any, name: str, new: set[str], pooling: Pooling, settings: Settings) -> Publication:
     """Give the new tensors fixed values: zero in the last layer, and elsewhere their layer's built-in reference."""
     if len(new) >= len(network.state_dict()) / 2:
         raise InputError(f"The weights of {name} do not fit its configuration: {len(new)} tensors are not there.")
     head = _last_layer(network, name)
-    if probe_input.pooling != "own":  # a published last layer would add its scores to the probe's
+    if pooling != "own":  # a published last layer would add its scores to the probe's
         new = new | {key for key, _ in network.get_submodule(head).named_parameters(head)}
     for key in new:
         layer, attribute = owner(network, key)
-        getattr(layer, attribute).copy_(builtin_reference(layer)[attribute] * (not key.startswith(f"{head}.")))
+        tensor = getattr(layer, attribute).copy_(builtin_reference(layer)[attribute])
+        if key.startswith(f"{head}."):
+            tensor.mul_(0)  # not `zero_`: released certificates fingerprint the signs of these zeros
     arguments = settings.model_dump(exclude_none=True) | {"num_labels": network.config.num_labels}
-    arguments["pooling"] = probe_input.pooling
+    arguments["pooling"] = pooling
     if Path(name).is_dir():
         shown = f"the folder {Path(name).resolve().name}"
     else:  # the hub's cache keeps each commit in a folder of that name
@@ -163,10 +165,6 @@ def _file(name: str, file: str, settings: Settings) -> str | None:
     """None if the model has no such file."""
     from transformers.utils import cached_file
 
-    return cached_file(
-        name,
-        file,
-        revision=settings.revision,
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-    )
+    with suppress(OSError):
+        return cached_file(name, file, revision=settings.revision)
+    return None

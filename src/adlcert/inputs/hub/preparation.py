@@ -13,8 +13,8 @@ from PIL import Image
 from adlcert.errors import InputError
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields, as_numbers
 from adlcert.inputs.data.layout import plain_layout
-from adlcert.inputs.data.sources import read_examples
-from adlcert.inputs.data.text_sources import read_texts
+from adlcert.inputs.data.readers import read_examples
+from adlcert.inputs.data.texts import read_texts
 
 
 class Preparation(ABC):

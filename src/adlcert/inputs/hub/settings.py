@@ -1,6 +1,5 @@
 """The arguments of an `hf:` model. With its name they fix the architecture, so none defaults from the sample."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,14 +10,6 @@ PREFIX = "hf:"
 Pooling = Literal["mean", "first", "own"]
 
 
-@dataclass(frozen=True)
-class ProbeInput:
-    """What the probe reads."""
-
-    pooling: Pooling
-    layer: int  # among transformers' `hidden_states`
-
-
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
@@ -27,15 +18,15 @@ class Settings(BaseModel):
     resolution: int | None = Field(None, ge=8, le=2048)
     max_length: int | None = Field(None, ge=8, le=32_768)
     pooling: Pooling | None = None
-    layer: int | None = None
+    layer: int | None = None  # the one that is pooled, among transformers' `hidden_states`
     columns: list[str] | None = Field(None, min_length=1, max_length=2)
 
-    def probe_input(self, usual: Pooling) -> ProbeInput:
+    def choose_pooling(self, usual: Pooling) -> Pooling:
         if self.layer is None:
-            return ProbeInput(self.pooling or usual, -1)
+            return self.pooling or usual
         if self.pooling == "own":
             raise InputError("The model's own head reads its last layer. Leave out `layer`, or pool by mean or first.")
-        return ProbeInput(self.pooling or ("mean" if usual == "own" else usual), self.layer)
+        return self.pooling or ("mean" if usual == "own" else usual)
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:

@@ -33,15 +33,15 @@ class Response:
 class StandIn:
     def __init__(self, module: nn.Module) -> None:
         self._module = module
-        self._stand_in = None if lazy_tensors(module) else _stand_in(module)
+        self._copy = None if lazy_tensors(module) else _with_made_up_weights(module)
 
     def respond(self, inputs: Inputs) -> Response:
         """Raises what the model raises. `inputs` holds at least three examples."""
-        module = self._stand_in
+        module = self._copy
         if module is None:
             module = private_copy(self._module)
             shape_lazy_layers(module, inputs)
-            module = _stand_in(module)
+            module = _with_made_up_weights(module)
         # Two sizes, because a convolution can mistake a batch for the channels of one image.
         for count in (2, 3):
             with torch.enable_grad(), warnings.catch_warnings(action="ignore"):
@@ -60,7 +60,7 @@ class StandIn:
     def run(self, inputs: Inputs) -> None:
         """Raises what the model raises on real inputs, such as a token past the end of its vocabulary."""
         with torch.no_grad():
-            raw_output(self._stand_in or _stand_in(self._module), on_device(inputs, "cpu"))
+            raw_output(self._copy or _with_made_up_weights(self._module), on_device(inputs, "cpu"))
 
 
 def shape_lazy_layers(module: nn.Module, inputs: Inputs) -> None:
@@ -70,7 +70,7 @@ def shape_lazy_layers(module: nn.Module, inputs: Inputs) -> None:
         raise InputError(f"The lazy tensor {unused[0]} is never used, so it has no shape. Remove its layer.")
 
 
-def _stand_in(module: nn.Module) -> nn.Module:
+def _with_made_up_weights(module: nn.Module) -> nn.Module:
     generator = torch.Generator().manual_seed(0)
     state = {}
     for name, tensor in tensors(module).items():
