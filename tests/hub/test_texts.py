@@ -46,6 +46,10 @@ def saved(name, content):
         ("pandas.csv", FRAME[["label", "sentence"]].to_csv()),
         ("bare.csv", FRAME[["sentence", "label"]].to_csv(index=False, header=False)),
         ("excel.csv", FRAME.to_csv(sep=";", index=False)),
+        ("title.tsv", "Film reviews\n\nsentence\tlabel\n" + RAW),
+        ("title-r.tsv", "Film reviews\n" + FRAME.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONNUMERIC)),
+        ("title.csv", "Film reviews\nExported on Monday, by hand\n" + FRAME.to_csv(index=False)),
+        ("padded-title.csv", "Film reviews;;\n;;\n" + FRAME.to_csv(sep=";", index=False)),
         ("lines.jsonl", FRAME.to_json(orient="records", lines=True)),
         ("table.parquet", FRAME.to_parquet()),
     ],
@@ -53,6 +57,7 @@ def saved(name, content):
 )
 def test_files(name, content):
     assert read(saved(name, content)) == rows()
+    assert read(name, labelled=False, features=("sentence",)) == rows(labels=None)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +101,8 @@ def test_unlabeled_texts_with_and_without_their_labels():
     ("name", "content", "message"),
     [
         ("a.csv", "text,label\ngood,1\nbad, very bad,0\n", "line 3: column 3 is extra"),
+        ("a.csv", "Reviews\ntext,label\nbad, very bad,0\ngood,1\n", "line 3: column 3 is extra"),
+        ("a.csv", "a text without a label\ngood,1\nbad,0\n", "line 2: column 2 is extra"),
         ("a.csv", 'text,label\n"good,1\nbad,0\n', "quotation mark is left open"),
         ("a.tsv", "good\t1\n\t0\n", "line 2, column 1: the text is empty"),
         ("a.tsv", "good\t1\nbad\t\n", "line 2, column 2: the label is empty"),

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from hashlib import sha256
 
 import numpy as np
@@ -14,7 +15,8 @@ from torch.nn.functional import interpolate
 from torch.utils.data import DataLoader
 
 from adlcert.certificate.fingerprints import example_digests
-from adlcert.inputs.task import DataOptions, read_more
+from adlcert.inputs.models.architecture import read_architecture
+from adlcert.inputs.task import DataOptions, read_more, read_task
 from tests.inputs.common import (
     COLOUR,
     LABELS,
@@ -92,6 +94,15 @@ def test_the_label_names_the_part(label, sign):
         more = read_more(architecture, sample, data, DataOptions(label), labelled=labelled)
         assert_holds(more, -VECTORS, LABELS if labelled else 0 * LABELS)
         assert not more.other_part
+
+
+def test_columns_that_the_model_was_not_fitted_on(tmp_path):
+    frame = pd.concat([FRAME] * 50).assign(ward=[f" w{row}" for row in range(600)])  # several blocks of rows
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    architecture = replace(read_architecture(linear), features=tuple("abcd"))
+    _, sample = read_task(architecture, tmp_path / "a.csv", DataOptions())
+    assert_holds(sample, np.tile(VECTORS, (50, 1)), np.tile(LABELS, 50))
+    assert sample.left_out["ward"].tolist() == [f"w{row}" for row in range(600)]
 
 
 def test_a_part_that_is_not_there():

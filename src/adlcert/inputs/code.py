@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from adlcert.errors import InputError
+from adlcert.inputs.files import reported
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
@@ -44,13 +45,8 @@ def named_object(spec: str) -> Any:
 @contextmanager
 def users_code(action: str) -> Iterator[None]:
     """Report a failure as the user's, with their line. What they print stays out of standard output."""
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{action} failed. {describe(error)}") from error
+    with reported(lambda error: f"{action} failed. {describe(error)}"), redirect_stdout(sys.stderr):
+        yield
 
 
 def describe(error: BaseException) -> str:

@@ -1,8 +1,8 @@
 """What can go wrong with any file that a user names."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from adlcert.errors import InputError
@@ -28,15 +28,22 @@ def table_suffix(path: Path) -> str:
 
 
 @contextmanager
-def parsing(path: Path, kind: str) -> Iterator[None]:
-    """Libraries raise all sorts of errors for a damaged file; the user gets one."""
+def reported(message: Callable[[BaseException], str]) -> Iterator[None]:
+    """Libraries and the user's code raise all sorts of errors; the user gets one."""
     try:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        raise InputError(message(error)) from error
+
+
+def parsing(path: Path, kind: str) -> AbstractContextManager[None]:
+    def message(error: BaseException) -> str:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise InputError(f"Cannot read {path} as {kind}: it is cut off, damaged or something else ({cause})") from error
+        return f"Cannot read {path} as {kind}: it is cut off, damaged or something else ({cause})"
+
+    return reported(message)
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

@@ -10,7 +10,8 @@ from typing import Any
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.array_files import read_npz, read_safetensors, zipped_shape
-from adlcert.inputs.data.examples import Array, DataRequest, Examples, as_column, choose_fields, from_arrays
+from adlcert.inputs.data.examples import DataRequest, Examples, from_arrays
+from adlcert.inputs.data.roles import choose_fields
 from adlcert.inputs.files import listed, table_suffix
 
 _FILES = {".npz": read_npz, ".safetensors": read_safetensors}
@@ -36,30 +37,26 @@ def _from_archive(archive: Mapping[Any, Any], request: DataRequest, source: str)
         request = replace(request, label=request.label and _PART.sub("", request.label))
     if sorted(keys) == ["arr_0", "arr_1"] and request.label is None:  # np.savez(file, x, y)
         keys = {"x": keys["arr_0"], "y": keys["arr_1"]}
-    inputs, label, unused = choose_fields(list(keys), request, source)
-    decisions = [f"The inputs are read from {', '.join(repr(keys[name]) for name in inputs.values())}."]
-    labels = None
-    if label is not None and request.labelled:
-        labels = archive[keys[label]]
-        decisions.append(f"The labels are read from {keys[label]!r}.")
+    inputs, label, unused = choose_fields(keys, request, source)
+    decisions = [f"The inputs are read from {', '.join(map(repr, inputs.values()))}."]
+    if label is not None:
+        decisions.append(f"The labels are read from {label!r}.")
     if unread := [key for key in archive if key not in keys.values()]:
         decisions.append(f"Not read, as another part of the data: {', '.join(map(repr, unread))}.")
-    examples = from_arrays({keyword: archive[keys[name]] for keyword, name in inputs.items()}, labels)
-    return replace(
-        examples,
-        decisions=tuple(decisions),
-        left_out={name: _unused_column(archive, keys[name], examples.count) for name in unused},
-        other_part=len(parts) > 1 and not request.held_out and named is None,
-    )
+    arrays = {keyword: archive[key] for keyword, key in inputs.items()}
+    examples = from_arrays(arrays, None if label is None else archive[label])
+    left_out = {name: _if_small(archive, key, examples.count) for name, key in unused.items()}
+    other_part = len(parts) > 1 and not request.held_out and named is None
+    return replace(examples, decisions=tuple(decisions), left_out=left_out, other_part=other_part)
 
 
 def _part_of(key: object) -> str | None:
     return found[0].strip("_").lower() if (found := _PART.search(str(key))) else None
 
 
-def _unused_column(archive: Any, key: Any, count: int) -> Array | None:
+def _if_small(archive: Any, key: Any, count: int) -> Any:
     with suppress(ValueError, KeyError):  # pickled objects are never read, and an unused key is no reason to refuse
         # Looking an array up in an .npz file may read all of it, so its header is asked first.
         if not hasattr(archive, "zip") or math.prod(zipped_shape(archive.zip, key)) == count:
-            return as_column(archive[key], count)
+            return archive[key]
     return None

@@ -11,7 +11,8 @@ from torch import Tensor
 from adlcert.errors import InputError
 from adlcert.inputs.data import number_tables
 from adlcert.inputs.data.array_files import read_array
-from adlcert.inputs.data.examples import DataRequest, Examples, are_parts, as_array, from_arrays, name_parts
+from adlcert.inputs.data.examples import DataRequest, Examples, as_array, from_arrays
+from adlcert.inputs.data.roles import are_parts, name_parts
 from adlcert.inputs.files import existing_file
 
 

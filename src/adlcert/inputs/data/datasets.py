@@ -10,19 +10,9 @@ from torch.utils import data as torch_data
 
 from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
-from adlcert.inputs.data.examples import (
-    Array,
-    DataRequest,
-    Examples,
-    Fields,
-    as_array,
-    as_column,
-    as_numbers,
-    choose_fields,
-    from_arrays,
-    name_parts,
-    single_value,
-)
+from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, from_arrays, stacked
+from adlcert.inputs.data.left_out import single_value
+from adlcert.inputs.data.roles import Split, choose_fields, name_parts
 
 _WHOLE_DATASET = (
     torch_data.SequentialSampler,
@@ -76,7 +66,7 @@ def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[An
     if collate is None and (quick := _from_tensor_dataset(dataset, request)):
         return quick
 
-    def example(position: int) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+    def example(position: int) -> Split:
         if collate is None:
             return _split(dataset[position], request)
         # Collated alone, an example cannot be padded to, scaled by or mixed with the others.
@@ -87,7 +77,7 @@ def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[An
     def fetch(positions: Array) -> Fields:
         with users_code("Reading the Dataset"):
             rows = [example(position)[0] for position in positions.tolist()]
-            return {key: as_numbers([_item_array(row[key]) for row in rows], key) for key in rows[0]}
+            return stacked([{key: _item_array(value) for key, value in row.items()} for row in rows])
 
     with users_code("Reading the Dataset"):
         count = len(dataset)
@@ -100,10 +90,8 @@ def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[An
             for name, values in unused.items():
                 values.append(single_value(rest.get(name)))
     decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
-    left_out = {name: as_column(values, count) for name, values in unused.items()}
-    return Examples(
-        count, fetch, as_array(labels, "The labels") if request.labelled else None, decisions, left_out=left_out
-    )
+    known = as_array(labels, "The labels") if request.labelled else None
+    return Examples(count, fetch, known, decisions, left_out=unused)
 
 
 def _from_tensor_dataset(dataset: Any, request: DataRequest) -> Examples | None:
@@ -118,11 +106,9 @@ def _from_tensor_dataset(dataset: Any, request: DataRequest) -> Examples | None:
     return None
 
 
-def _split(item: Any, request: DataRequest) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+def _split(item: Any, request: DataRequest) -> Split:
     if isinstance(item, Mapping):
-        keys, label, unused = choose_fields(list(item), request, "the Dataset")
-        inputs = {key: item[name] for key, name in keys.items()}
-        return inputs, item[label] if request.labelled else None, {name: item[name] for name in unused}
+        return choose_fields(item, request, "the Dataset")
     is_vector = isinstance(item, list) and not request.labelled and all(np.isscalar(value) for value in item)
     return name_parts(item if isinstance(item, tuple | list) and not is_vector else [item], request)
 

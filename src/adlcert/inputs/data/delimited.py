@@ -13,7 +13,7 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.examples import LABEL_NAMES
+from adlcert.inputs.data.roles import LABEL_NAMES
 from adlcert.inputs.files import parsing, table_suffix
 
 Row = tuple[int, list[str]]  # the line's number in the file, and its cells
@@ -150,9 +150,13 @@ def _count_titles(rows: list[Row], width: int) -> int:
 
 def _text_header(rows: list[Row], names: Collection[str]) -> int | None:
     """The header's position. A title looks like a text without a label, so it is one only if a header follows."""
-    titles = _count_titles(rows, len(rows[-1][1])) if rows else 0
-    places = (place for place in (0, titles) if place < len(rows) - 1 and len(rows[place][1]) == len(rows[-1][1]))
-    return next((place for place in places if _heads_texts(rows[place][1], rows[place + 1 :], names)), None)
+    for place in (0, _count_titles(rows, len(rows[-1][1]))) if rows else ():
+        if below := rows[place + 1 :]:
+            cells = rows[place][1]
+            may_head = len(cells) == len(below[-1][1]) and (place == 0 or not any(map(number_text, cells)))
+            if may_head and _heads_texts(cells, below, names):
+                return place
+    return None
 
 
 def _heads_texts(cells: list[str], below: list[Row], names: Collection[str]) -> bool:

@@ -1,8 +1,7 @@
 """Data as it is stored, before the model decides its layout and the meaning of its labels."""
 
-import math
-from collections.abc import Callable, Collection, Mapping, Sequence, Sized
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ Fields = dict[str, Array]  # by the keyword that `forward` takes each as
 ONLY = ""  # the key of a model's one positional input
 
 SAME_SIZE = "Pad or resize them to a size fixed beforehand, not to the longest in a batch or in the sample."
-LABEL_NAMES = ("y", "label", "labels", "target", "targets", "class")
-_INPUT_NAMES = ("x", "image", "images", "img", "input", "inputs", "features", "data", "pixel_values")
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,20 @@ class Examples:
     folders: tuple[str, ...] | None = None  # an image folder's classes, in order
     in_grey: "Examples | None" = None  # the same images, for a model that takes one channel
     stored: Callable[[int], bytes] | None = None  # an example's bytes before a preprocessing, if there is one
-    # The columns or keys that are neither input nor label. None for one that is not a single value for each example.
-    left_out: Mapping[str, Array | None] = field(default_factory=dict)
+    left_out: Mapping[str, Any] = field(default_factory=dict)  # the columns or keys that are neither input nor label
     other_part: bool = False  # an archive has several parts, and the user named none
+
+    def __post_init__(self) -> None:
+        if self.count == 0:
+            raise InputError("The data has no rows.")
+
+    def one(self, position: int) -> Fields:
+        """A batch of one example, which need not have the shape of the others."""
+        return self.fetch(np.array([position]))
+
+
+def stacked(rows: Sequence[Fields]) -> Fields:
+    return {key: as_numbers([row[key] for row in rows], key) for key in rows[0]}
 
 
 def from_arrays(inputs: Mapping[str, Any], labels: Any = None, unused: Mapping[str, Any] | None = None) -> Examples:
@@ -57,11 +65,12 @@ def from_arrays(inputs: Mapping[str, Any], labels: Any = None, unused: Mapping[s
         described = listed(f"{key} {shape}" for key, shape in shapes.items())
         raise InputError(f"The data's arrays must have one row for each example, but their shapes are: {described}.")
     arrays = {key: array.tocsr() if hasattr(array, "tocsr") else array for key, array in arrays.items()}
-    count = next(iter(shapes.values()))[0]
-    left_out = {name: as_column(values, count) for name, values in (unused or {}).items()}
-    return Examples(
-        count, lambda at: {key: _dense(array[at]) for key, array in arrays.items()}, labels, left_out=left_out
-    )
+
+    def fetch(positions: Array) -> Fields:
+        rows = {key: array[positions] for key, array in arrays.items()}
+        return {key: some.toarray() if hasattr(some, "toarray") else some for key, some in rows.items()}
+
+    return Examples(next(iter(shapes.values()))[0], fetch, labels, left_out=unused or {})
 
 
 def as_array(value: Any, what: str) -> Array:
@@ -83,99 +92,3 @@ def as_numbers(value: Any, key: str) -> Array:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} must be real numbers of one shape, not {array.dtype.name}. Convert them first.")
     return array
-
-
-def as_column(values: Any, count: int) -> Array | None:
-    """`values`, if they are one number or name for each of `count` examples."""
-    shape = (len(values),) if isinstance(values, list | tuple) else tuple(getattr(values, "shape", ()))
-    if shape not in ((count,), (count, 1)):
-        return None
-    if hasattr(values, "shape") and (values := as_array(values, "The values").reshape(-1)).dtype.kind != "O":
-        return values
-    column = np.fromiter(map(single_value, values), object)  # an array of strings would pad all to the longest
-    return None if any(cell is ... for cell in column) else column
-
-
-def single_value(cell: Any) -> Any:
-    """A number or a name, out of any tensor or list of one. `...` stands for anything larger."""
-    if hasattr(cell, "tolist") and math.prod(cell.shape) == 1:
-        cell = cell.tolist()
-    if isinstance(cell, list | tuple) and len(cell) == 1:
-        return single_value(cell[0])
-    if isinstance(cell, str | bytes):
-        return cell.strip()
-    return ... if isinstance(cell, Sized) or hasattr(cell, "getbands") else cell  # the second is a Pillow image
-
-
-def choose_fields(
-    names: Collection[str], request: DataRequest, source: str
-) -> tuple[dict[str, str], str | None, list[str]]:
-    """Among named arrays: the stored name for each of the model's inputs, that of the labels, and the rest."""
-    label = find_label(names, request, source)
-    if label is None and request.labelled:
-        raise InputError(f"{source} has no labels under a usual name. It holds {listed(names)}; name one with --label.")
-    others = [name for name in names if name != label]
-    parameters = request.parameters
-    keywords = [name for name in parameters if name in others] if parameters else sorted(others)
-    usual = others if len(others) == 1 else [name for name in others if name.lower() in _INPUT_NAMES]
-    if parameters and keywords and set(parameters[: request.required]) <= set(keywords):
-        inputs = {ONLY: keywords[0]} if keywords == [parameters[0]] else {name: name for name in keywords}
-    elif len(usual) == 1 and request.required <= 1:
-        inputs = {ONLY: usual[0]}
-    elif keywords and not parameters:
-        inputs = {name: name for name in keywords}
-    else:
-        raise InputError(
-            f"Cannot tell which of {listed(names) or 'nothing'} in {source} the model reads. "
-            f"Name the inputs as its `forward` does: {listed(parameters) or 'x'}."
-        )
-    return inputs, label, [name for name in others if name not in inputs.values()]
-
-
-def pick_inputs(named: Mapping[str, Any], request: DataRequest, source: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Named values whose labels lie elsewhere: the model's inputs, and the rest."""
-    inputs, _, _ = choose_fields(list(named), replace(request, label=None, labelled=False), source)
-    unused = {name: value for name, value in named.items() if name not in inputs.values()}
-    return {keyword: named[name] for keyword, name in inputs.items()}, unused
-
-
-def find_label(names: Collection[str], request: DataRequest, source: str) -> str | None:
-    if request.label in names:
-        return request.label
-    wanted = LABEL_NAMES if request.label is None else (request.label.strip().lower(),)
-    found = [name for name in names if name.lower() in wanted]
-    if len(found) > 1:
-        raise InputError(f"Any of {listed(found)} in {source} could be the labels. Name one with --label.")
-    if not found and request.label is not None and request.labelled:
-        raise InputError(f"{source} has nothing called {request.label!r} (--label). It holds {listed(names)}.")
-    return found[0] if found else None
-
-
-def are_parts(data: Any, request: DataRequest) -> bool:
-    """True for (inputs, labels); False for a list of examples."""
-    if isinstance(data, tuple):
-        return bool(data) and not all(isinstance(item, tuple) for item in data)
-    return isinstance(data, list) and request.labelled and len(data) == 2 and not isinstance(data[1], tuple | Mapping)
-
-
-def name_parts(parts: Sequence[Any], request: DataRequest) -> tuple[dict[str, Any], Any, dict[str, Any]]:
-    """The inputs, the labels and the unused keys of a tuple: inputs in the order of `forward`, then labels."""
-    unlabeled = 1 if parts and isinstance(parts[0], Mapping) else max(1, request.required)
-    inputs = parts[:-1] if request.labelled else parts[:unlabeled]
-    labels = parts[-1] if request.labelled and parts else None
-    if not inputs:
-        raise InputError("The data has no labels. Give (inputs, labels).")
-    if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-        picked, unused = pick_inputs(inputs[0], request, "the data")
-        return picked, labels, unused
-    if len(inputs) == 1:
-        return {ONLY: inputs[0]}, labels, {}
-    if len(inputs) > len(request.parameters):
-        raise InputError(
-            f"The data has {len(parts)} parts, more than the model's inputs and a label. Give (inputs, labels)."
-        )
-    return dict(zip(request.parameters, inputs, strict=False)), labels, {}
-
-
-def _dense(rows: Any) -> Array:
-    return rows.toarray() if hasattr(rows, "toarray") else rows

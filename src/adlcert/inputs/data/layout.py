@@ -57,6 +57,14 @@ def plain_layout(stored: Array, *, scale: bool, keyword: bool = False) -> Layout
     return Layout(shape, {"f": torch.float32, "b": torch.bool}.get(stored.dtype.kind, torch.int64))
 
 
+def plain_layouts(fields: Fields, *, scale: bool) -> Layouts:
+    return {key: plain_layout(array, scale=scale, keyword=key != ONLY) for key, array in fields.items()}
+
+
+def by_key(inputs: Inputs) -> dict[str, Tensor]:
+    return inputs if isinstance(inputs, dict) else {ONLY: inputs}
+
+
 def _ends_in_channels(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] in CHANNELS and shape[0] not in (1, 3)
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.delimited import number_text
-from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, find_label, from_arrays, pick_inputs
+from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, from_arrays
+from adlcert.inputs.data.roles import choose_fields, find_label
 from adlcert.inputs.data.tables import INDEX, Table, cell_text, is_numeric, read_table, table_examples
 from adlcert.inputs.files import listed
 
@@ -25,7 +26,8 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
         return None
     inputs, label = _choose(table, request, inputs_only)
     if any(isinstance(table[name][0], list | np.ndarray) for name in inputs):  # each cell holds a whole input
-        keys, _ = pick_inputs({name: name for name in inputs}, request, table.source)
+        unlabeled = replace(request, label=None, labelled=False)
+        keys, _, _ = choose_fields({name: name for name in inputs}, unlabeled, table.source)
         fetch = from_arrays({key: list(table[name]) for key, name in keys.items()}).fetch
         return table_examples(table, request, list(keys.values()), label, fetch)
     matrix, rest = _take_numbers(table, inputs)

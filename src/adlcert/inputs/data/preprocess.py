@@ -4,26 +4,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 
 from adlcert.certificate.network import Inputs
 from adlcert.inputs.code import users_code
-from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, as_numbers
-from adlcert.inputs.data.layout import arrange, plain_layout
+from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, as_numbers, stacked
+from adlcert.inputs.data.layout import arrange, by_key, plain_layouts
 
 
 def preprocessed(examples: Examples, function: Callable[[Any], Any], *, scale: bool) -> Examples:
     """`function` gets batches of one example, so it can neither mix examples nor fit anything to a batch."""
 
     def received(position: int) -> Inputs:
-        fields = examples.fetch(np.array([position]))
-        layouts = {key: plain_layout(array, scale=scale, keyword=key != ONLY) for key, array in fields.items()}
-        return arrange(layouts, fields)
+        fields = examples.one(position)
+        return arrange(plain_layouts(fields, scale=scale), fields)
 
     def stored(position: int) -> bytes:
-        inputs = received(position)
-        parts = [inputs[key] for key in sorted(inputs)] if isinstance(inputs, dict) else [inputs]
+        parts = [part for _, part in sorted(by_key(received(position)).items())]
         return b"".join(part.numpy().astype("<f4" if part.is_floating_point() else "<i8").tobytes() for part in parts)
 
     def one(position: int) -> Fields:
@@ -34,8 +31,7 @@ def preprocessed(examples: Examples, function: Callable[[Any], Any], *, scale: b
 
     def fetch(positions: Array) -> Fields:
         with users_code("The preprocessing"), torch.no_grad():
-            rows = [one(position) for position in positions.tolist()]
-            return {key: as_numbers([row[key] for row in rows], key) for key in rows[0]}
+            return stacked([one(position) for position in positions.tolist()])
 
     in_grey = examples.in_grey and preprocessed(examples.in_grey, function, scale=scale)
     decision = "The preprocessing gets one example at a time" + (", with bytes divided by 255." if scale else ".")

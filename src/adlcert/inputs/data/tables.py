@@ -13,7 +13,7 @@ import numpy as np
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.delimited import Row, number_text, read_delimited, text_lines
-from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, as_column
+from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array
 from adlcert.inputs.files import listed, parsing, table_suffix
 
 INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
@@ -69,10 +69,9 @@ def table_examples(
             cells = zip(labels, table.places, strict=True)
             labels = [_label(cell, f"{table.source}, {place}, column {label}") for cell, place in cells]
         labels = as_array(labels, "The labels")
-    used, count = {*inputs, label}, len(table.places)
+    used = {*inputs, label}
     unused = {**table.index, **{name: table[name] for name in table.names if name not in used}}
-    left_out = {name: as_column(cells, count) for name, cells in unused.items()}
-    return Examples(count, fetch, labels, tuple(decisions), left_out=left_out)
+    return Examples(len(table.places), fetch, labels, tuple(decisions), left_out=unused)
 
 
 def is_frame(data: Any) -> bool:

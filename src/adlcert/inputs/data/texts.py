@@ -12,7 +12,8 @@ from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.datasets import loader_dataset, require_positions
 from adlcert.inputs.data.delimited import number_text
-from adlcert.inputs.data.examples import LABEL_NAMES, ONLY, DataRequest, Examples, are_parts, find_label
+from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
+from adlcert.inputs.data.roles import LABEL_NAMES, are_parts, find_label
 from adlcert.inputs.data.tables import INDEX, Table, cell_text, read_table, table_examples
 from adlcert.inputs.files import existing_file, listed
 

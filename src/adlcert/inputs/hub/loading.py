@@ -12,6 +12,7 @@ from torch import nn
 
 from adlcert.certificate.reference import builtin_reference, owner
 from adlcert.errors import InputError
+from adlcert.inputs.files import reported
 from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier, Publication, TextClassifier
 from adlcert.inputs.hub.preparation import Tokenising, resizing
 from adlcert.inputs.hub.settings import PREFIX, Pooling, Settings
@@ -47,17 +48,17 @@ def calling(package: str, purpose: str) -> Iterator[None]:
     verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
     logging.set_verbosity_error()
     try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())[:400]
-        if "trust_remote_code" in str(error):
-            cause = "It needs code from its repository, which adlcert never runs. Build it in a file.py:name instead."
-        raise InputError(f"Cannot {purpose}. {cause}") from error
+        with reported(lambda error: f"Cannot {purpose}. {_cause(error)}"):
+            yield
     finally:
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
+
+
+def _cause(error: BaseException) -> str:
+    if "trust_remote_code" in str(error):
+        return "It needs code from its repository, which adlcert never runs. Build it in a file.py:name instead."
+    return " ".join(str(error).split())[:400]
 
 
 def _without_bar(factory: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -59,7 +59,7 @@ class Tokenising(Preparation):
         texts = read_texts(data, request, self.columns)
 
         def stored(position: int) -> bytes:
-            encoded = [text.encode() for text in texts.fetch(np.array([position]))[ONLY][0]]
+            encoded = [text.encode() for text in texts.one(position)[ONLY][0]]
             return b"".join(struct.pack("<Q", len(text)) + text for text in encoded)
 
         return replace(
@@ -90,7 +90,7 @@ class Resizing(Preparation):
         images = read_examples(data, replace(request, parameters=("pixel_values",), required=1, width=None))
 
         def picture(position: int) -> Image.Image:
-            return _picture(images.fetch(np.array([position]))[ONLY][0])  # one at a time, since their sizes may differ
+            return _picture(images.one(position)[ONLY][0])  # one at a time, since their sizes may differ
 
         def fetch(positions: Array) -> Fields:
             return {ONLY: self([picture(position) for position in positions.tolist()])["pixel_values"]}

@@ -1,7 +1,7 @@
 """The layout of the inputs that a model accepts. Types, shapes and the model's code decide; values never do."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +10,13 @@ import torch
 from adlcert.errors import InputError
 from adlcert.inputs.code import describe
 from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields
-from adlcert.inputs.data.layout import CHANNELS, Layout, Layouts, arrange, channels_first, plain_layout
+from adlcert.inputs.data.layout import CHANNELS, Layout, Layouts, arrange, channels_first, plain_layout, plain_layouts
 from adlcert.inputs.models.stand_in import Response, StandIn
 
 
 def made_up(examples: Examples) -> Fields:
     """Three examples with the types and shapes of the first, and values that owe nothing to it."""
-    fields = examples.fetch(np.array([0]))
+    fields = examples.one(0)
     inputs = {key: np.ones((3, *array.shape[1:]), array.dtype) for key, array in fields.items()}
     if ONLY in inputs:  # zeros and ones are in any vocabulary; masks and lengths stay all ones
         rest = inputs[ONLY].reshape(3, -1)[:, 1:]
@@ -54,11 +54,11 @@ def choose_layouts(stand_in: StandIn, examples: Examples, *, scale: bool) -> tup
     ) from failures[0]
 
 
-def _candidates(fields: Mapping[str, Array], scale: bool) -> Iterator[Layouts]:
+def _candidates(fields: Fields, scale: bool) -> Iterator[Layouts]:
     if ONLY in fields:
         yield from ({ONLY: layout} for layout in dict.fromkeys(_single_candidates(fields[ONLY], scale)))
         return
-    plain = {key: plain_layout(array, scale=scale, keyword=True) for key, array in fields.items()}
+    plain = plain_layouts(fields, scale=scale)
     yield plain
     yield from (plain | {key: replace(layout, dtype=torch.float32)} for key, layout in plain.items())
     yield from ({key: Layout(fields[key].shape[1:], dtype) for key in plain} for dtype in (torch.float32, torch.int64))
