@@ -70,10 +70,14 @@ def test_images_of_several_sizes_need_preprocessing(tmp_path):
     assert_holds(sample, to_tensor(GREY[ORDER]), LABELS[ORDER])
 
 
-def test_images_are_not_kept_in_memory(tmp_path):
+def test_each_image_is_decoded_once(tmp_path, monkeypatch):
+    opened, open_image = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda path, **options: opened.append(path) or open_image(path, **options))
     sample = sample_of(convolutional, write(tmp_path, GREY))
-    Image.new("L", (6, 6)).save(tmp_path / "10" / "01.PNG")
-    assert not sample.take(torch.tensor([0])).any()
+    for _ in range(2):
+        assert_holds(sample, to_tensor(GREY[ORDER]), LABELS[ORDER])
+    others = [path for path in opened if path != opened[0]]  # the first image also gives the layout
+    assert len(others) == len(set(others)) == 11
 
 
 def test_a_damaged_or_deep_image_is_refused_while_reading(tmp_path):

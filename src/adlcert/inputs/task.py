@@ -1,6 +1,7 @@
 """An architecture and its data, read together: the model decides the layout of the inputs and the number of classes."""
 
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from adlcert.certificate.sample import BATCH, Sample
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.data import labels
+from adlcert.inputs.data.cache import SlowSample, cached
 from adlcert.inputs.data.examples import ONLY, SAME_SIZE, DataRequest, Examples, Fields
 from adlcert.inputs.data.layout import Layouts, arrange, by_key, plain_layouts
 from adlcert.inputs.data.left_out import as_column
@@ -125,6 +127,8 @@ def _read_inputs(
             with random_states_kept(seed=0):
                 shape_lazy_layers(module, arrange(layouts, made_up(examples)))
         sample = _sample(examples, layouts, assumed)
+        if isinstance(data, str | os.PathLike) and function is None:  # no code of the user's, so nothing random to hide
+            sample = cached(sample)
         _check_values(sample, stand_in)
     return examples, sample, response
 
@@ -144,7 +148,7 @@ def _sample(examples: Examples, layouts: Layouts, assumptions: list[str]) -> Sam
     if examples.left_out:
         decisions.append(f"Left out, as neither input nor label: {', '.join(map(repr, examples.left_out))}.")
     decisions += [layout.words(key) for key, layout in layouts.items()]
-    return Sample(
+    return (SlowSample if examples.slow else Sample)(
         take=take,
         labels=torch.zeros(examples.count, dtype=torch.int64),
         classes=(),

@@ -91,7 +91,7 @@ def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[An
                 values.append(single_value(rest.get(name)))
     decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
     known = as_array(labels, "The labels") if request.labelled else None
-    return Examples(count, fetch, known, decisions, left_out=unused)
+    return Examples(count, fetch, known, decisions, left_out=unused, slow=True)
 
 
 def _from_tensor_dataset(dataset: Any, request: DataRequest) -> Examples | None:

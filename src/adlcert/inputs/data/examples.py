@@ -42,6 +42,7 @@ class Examples:
     stored: Callable[[int], bytes] | None = None  # an example's bytes before a preprocessing, if there is one
     left_out: Mapping[str, Any] = field(default_factory=dict)  # the columns or keys that are neither input nor label
     other_part: bool = False  # an archive has several parts, and the user named none
+    slow: bool = False  # `fetch` decodes or computes each example
 
     def __post_init__(self) -> None:
         if self.count == 0:

@@ -1,4 +1,4 @@
-"""A folder of images with one subfolder for each class. An image is decoded each time that it is asked for."""
+"""A folder of images with one subfolder for each class. No image is kept in memory."""
 
 import os
 from dataclasses import replace
@@ -50,7 +50,9 @@ def _from_files(
                     )
             return {ONLY: np.stack(images)}
 
-        return Examples(len(paths), fetch, labels, (f"Every image is converted to {word}.",), folders=folders)
+        return Examples(
+            len(paths), fetch, labels, (f"Every image is converted to {word}.",), folders=folders, slow=True
+        )
 
     return replace(in_mode("RGB", "RGB"), in_grey=in_mode("L", "grey"))
 

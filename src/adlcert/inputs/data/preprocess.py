@@ -35,4 +35,6 @@ def preprocessed(examples: Examples, function: Callable[[Any], Any], *, scale: b
 
     in_grey = examples.in_grey and preprocessed(examples.in_grey, function, scale=scale)
     decision = "The preprocessing gets one example at a time" + (", with bytes divided by 255." if scale else ".")
-    return replace(examples, fetch=fetch, stored=stored, in_grey=in_grey, decisions=(*examples.decisions, decision))
+    return replace(
+        examples, fetch=fetch, stored=stored, slow=True, in_grey=in_grey, decisions=(*examples.decisions, decision)
+    )

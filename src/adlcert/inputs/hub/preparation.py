@@ -65,6 +65,7 @@ class Tokenising(Preparation):
         return replace(
             texts,
             stored=stored,
+            slow=True,
             fetch=lambda positions: self(texts.fetch(positions)[ONLY].tolist()),
             decisions=(*texts.decisions, f"The model's own tokenizer reads each text, up to {self.length} tokens."),
         )
@@ -100,7 +101,9 @@ class Resizing(Preparation):
             return struct.pack("<QQ", image.height, image.width) + image.tobytes()
 
         decision = "The model's own image processor resizes and normalises each image, as RGB."
-        return replace(images, fetch=fetch, stored=stored, in_grey=None, decisions=(*images.decisions, decision))
+        return replace(
+            images, fetch=fetch, stored=stored, slow=True, in_grey=None, decisions=(*images.decisions, decision)
+        )
 
 
 def resizing(processor: Any, resolution: int | None, network: Any) -> Resizing:
