@@ -10,17 +10,9 @@ from torch.utils import data as torch_data
 
 from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
-from adlcert.inputs.data.examples import (
-    Array,
-    Examples,
-    Fields,
-    Request,
-    as_array,
-    as_numbers,
-    choose_fields,
-    from_arrays,
-    name_parts,
-)
+from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, from_arrays, stacked
+from adlcert.inputs.data.left_out import single_value
+from adlcert.inputs.data.roles import Split, choose_fields, name_parts
 
 _WHOLE_DATASET = (
     torch_data.SequentialSampler,
@@ -30,13 +22,17 @@ _WHOLE_DATASET = (
 )
 
 
-def from_loader(loader: torch_data.DataLoader[Any], request: Request) -> Examples:
-    """The loader's dataset, once through. Only a sampler's subset and the collate_fn are kept."""
-    collate = None if loader.collate_fn is torch_data.default_collate else loader.collate_fn
-    return from_dataset(covered(loader), request, collate)
+def read(data: Any, request: DataRequest) -> Examples | None:
+    """Of a DataLoader, only a sampler's subset and the collate_fn are kept."""
+    if isinstance(data, torch_data.DataLoader):
+        collate = None if data.collate_fn is torch_data.default_collate else data.collate_fn
+        return _from_dataset(loader_dataset(data), request, collate)
+    if isinstance(data, torch_data.Dataset) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
+        return _from_dataset(data, request, None)
+    return None
 
 
-def covered(loader: torch_data.DataLoader[Any]) -> Any:
+def loader_dataset(loader: torch_data.DataLoader[Any]) -> Any:
     """The part of its dataset that a loader draws from."""
     dataset: Any = loader.dataset
     require_positions(dataset)
@@ -65,35 +61,44 @@ def require_positions(dataset: Any) -> None:
         )
 
 
-def from_dataset(dataset: Any, request: Request, collate: Callable[[list[Any]], Any] | None = None) -> Examples:
+def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[Any]], Any] | None) -> Examples:
     require_positions(dataset)
-    if collate is None and (stored := _stored_tensors(dataset, request)):
-        return stored
+    if collate is None and (quick := _from_tensor_dataset(dataset, request)):
+        return quick
 
-    def example(position: int) -> tuple[dict[str, Any], Any]:
+    def example(position: int) -> Split:
         if collate is None:
             return _split(dataset[position], request)
         # Collated alone, an example cannot be padded to, scaled by or mixed with the others.
-        inputs, label = _split(collate([dataset[position]]), request)
-        return {key: _only_row(value) for key, value in inputs.items()}, None if label is None else _only_row(label)
+        inputs, label, unused = _split(collate([dataset[position]]), request)
+        inputs = {key: _only_row(value) for key, value in inputs.items()}
+        return inputs, None if label is None else _only_row(label), unused
 
     def fetch(positions: Array) -> Fields:
         with users_code("Reading the Dataset"):
             rows = [example(position)[0] for position in positions.tolist()]
-            return {key: as_numbers([_stored(row[key]) for row in rows], key) for key in rows[0]}
+            return stacked([{key: _item_array(value) for key, value in row.items()} for row in rows])
 
     with users_code("Reading the Dataset"):
         count = len(dataset)
-        labels = [np.array(_stored(example(position)[1])) for position in range(count if request.labelled else 0)]
+        labels = []
+        unused: dict[str, list[Any]] = {name: [] for name in example(0)[2]} if count else {}
+        for position in range(count if request.labelled or unused else 0):
+            _, label, rest = example(position)
+            if request.labelled:
+                labels.append(np.array(_item_array(label)))
+            for name, values in unused.items():
+                values.append(single_value(rest.get(name)))
     decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
-    return Examples(count, fetch, as_array(labels, "The labels") if request.labelled else None, decisions)
+    known = as_array(labels, "The labels") if request.labelled else None
+    return Examples(count, fetch, known, decisions, left_out=unused, slow=True)
 
 
-def _stored_tensors(dataset: Any, request: Request) -> Examples | None:
+def _from_tensor_dataset(dataset: Any, request: DataRequest) -> Examples | None:
     """A TensorDataset, or a Subset of one, is indexed a batch at a time."""
     if type(dataset) is torch_data.TensorDataset:
         return from_arrays(*name_parts(dataset.tensors, request))
-    if type(dataset) is torch_data.Subset and (whole := _stored_tensors(dataset.dataset, request)):
+    if type(dataset) is torch_data.Subset and (whole := _from_tensor_dataset(dataset.dataset, request)):
         with users_code("Reading the Subset"):
             kept = np.arange(whole.count)[np.asarray(dataset.indices, dtype=np.int64)]
         labels = None if whole.labels is None else whole.labels[kept]
@@ -101,15 +106,14 @@ def _stored_tensors(dataset: Any, request: Request) -> Examples | None:
     return None
 
 
-def _split(item: Any, request: Request) -> tuple[dict[str, Any], Any]:
+def _split(item: Any, request: DataRequest) -> Split:
     if isinstance(item, Mapping):
-        keys, label = choose_fields(list(item), request, "the Dataset")
-        return {key: item[name] for key, name in keys.items()}, item[label] if request.labelled else None
+        return choose_fields(item, request, "the Dataset")
     is_vector = isinstance(item, list) and not request.labelled and all(np.isscalar(value) for value in item)
     return name_parts(item if isinstance(item, tuple | list) and not is_vector else [item], request)
 
 
-def _stored(value: Any) -> Array:
+def _item_array(value: Any) -> Array:
     if hasattr(value, "getbands") and value.mode not in ("L", "RGB"):  # a Pillow image, whose numbers are not colours
         value = value.convert("L" if value.mode in ("1", "LA") else "RGB")
     return as_array(value, "The Dataset's examples")
