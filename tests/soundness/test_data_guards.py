@@ -5,12 +5,16 @@ import pytest
 import torch
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from torch import nn
 from torch.utils.data import Dataset
 
 import adlcert
+from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
+from adlcert.certificate.sample import Sample
 from adlcert.methods.decoded.finder import Search
+from benchmarks.false_alarms import KINDS, synthetic
 from tests.common import blobs, digits, mlp, quickly, trained_mlp
 
 X, Y = blobs()
@@ -84,6 +88,202 @@ def test_target_encoding_of_coin_flips_is_refused():
 def test_fresh_data_must_be_fresh():
     fresh, labels = blobs(seed=1)
     assert not obstacles(trained_mlp(), (X, Y), unlabeled=fresh, test=(fresh, labels))
-    assert "also in the training data" in obstacles(trained_mlp(), (X, Y), unlabeled=torch.cat([fresh, X[:1]]))
+    assert "also in the training data" in obstacles(trained_mlp(), (X, Y), unlabeled=torch.cat([fresh, X[:12]]))
     assert "also in the training data" in obstacles(trained_mlp(), (X, Y), test=(X[:50], Y[:50]))
     assert "repeats" in obstacles(trained_mlp(), (X, Y), unlabeled=fresh.repeat(3, 1))
+
+
+def sample_of(inputs, labels, features=None, **left_out):
+    if isinstance(inputs, dict):
+        take = lambda rows: {name: torch.as_tensor(value)[rows] for name, value in inputs.items()}  # noqa: E731
+    else:
+        take = torch.tensor(np.array(inputs, np.int64 if inputs.dtype == np.int64 else np.float32)).__getitem__
+    classes = tuple(map(str, np.unique(labels)))
+    return Sample(take, torch.tensor(np.array(labels)).long(), classes, features=features, left_out=left_out)
+
+
+def found(inputs, labels, features=None, repeats=False, **left_out):
+    return " ".join(sample_obstacles(sample_of(inputs, labels, features, **left_out), "data", repeats=repeats))
+
+
+def stale(training, other):
+    training, other = (sample_of(inputs, np.zeros(len(inputs), int)) for inputs in (training, other))
+    return " ".join(overlap_obstacles(training, other, "test data", repeats=False))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def copied(rng, originals, columns, copies, jitter):
+    inputs = np.tile(rng.normal(size=(originals, columns)), (copies, 1))
+    return inputs + jitter * rng.normal(size=inputs.shape), np.tile(np.arange(originals) % 2, copies)
+
+
+@pytest.mark.parametrize(
+    ("originals", "columns", "copies", "jitter"),
+    [
+        *[(60, 64, copies, 0.01) for copies in (2, 20, 500)],
+        (30, 15, 15, 1e-4),
+        (200, 2, 2, 1e-3),
+        (40, 1, 20, 1e-4),
+        (40, 20, 60, 0.3),
+        (60, 64, 20, 1),
+        (60, 1000, 3, 0.5),
+        (12, 10, 100, 1e-3),
+    ],
+)
+def test_near_copies_need_the_users_word(rng, originals, columns, copies, jitter):
+    data = copied(rng, originals, columns, copies, jitter)
+    assert "barely changed copy" in found(*data)
+    assert not found(*data, repeats=True)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_copies_of_a_rare_class_are_refused(rng, jitter):
+    inputs = np.r_[copied(rng, 30, 8, 2, jitter)[0], rng.normal(size=(5000, 8))]
+    assert "--repeats" in found(inputs, np.arange(5060) < 60)
+
+
+@pytest.mark.parametrize("beside", [np.arange(600), np.random.default_rng(1).normal(size=600)], ids=["number", "noise"])
+def test_one_changed_column_does_not_hide_copies(rng, beside):
+    inputs, labels = copied(rng, 60, 3, 10, 0)
+    assert "copy" in found(np.c_[beside, inputs], labels)
+
+
+@pytest.mark.parametrize("shape", [(1, 16, 16), (256,)])
+@pytest.mark.parametrize("change", [lambda x: np.roll(x, 2, 1), lambda x: x[:, ::-1], lambda x: np.rot90(x, 1, (1, 2))])
+def test_moved_images_are_copies(rng, shape, change):
+    images, labels = rng.random((200, 16, 16)), rng.integers(2, size=200)
+    assert not found(images.reshape(-1, *shape), labels)
+    assert "copy" in found(np.r_[images, change(images)].reshape(-1, *shape), np.tile(labels, 2))
+    assert "nearer" in stale(images.reshape(-1, *shape), change(images).reshape(-1, *shape))
+
+
+def test_texts_with_a_word_dropped_are_copies(rng):
+    tokens, labels = rng.integers(1, 5000, (200, 30)), rng.integers(2, size=200)
+    both = np.r_[tokens, np.c_[tokens[:, 1:], np.zeros(200, int)]]
+    assert not found({"ids": tokens, "mask": tokens > 0}, labels)
+    assert "copy" in found({"ids": both, "mask": both > 0}, np.tile(labels, 2))
+
+
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
+def test_smote_is_refused(rng, load):
+    inputs, labels = load(return_X_y=True)
+    rare = inputs[labels == 0]
+    rows = rng.integers(len(rare), size=145)
+    partners = NearestNeighbors().fit(rare).kneighbors()[1][rows, rng.integers(5, size=145)]
+    made = rare[rows] + rng.random((145, 1)) * (rare[partners] - rare[rows])
+    assert "SMOTE" in found(np.r_[inputs, made], np.r_[labels, np.zeros(145, int)])
+
+
+def test_repeats_by_nature_are_not_oversampling(rng):
+    measured = rng.normal(5, 1, (150, 4)).round(1)
+    measured[[30, 40, 140]] = measured[[5, 5, 110]]
+    assert not found(measured, np.arange(150) // 50)
+    answers, labels = rng.integers(4, size=(600, 4)), rng.integers(2, size=600)
+    for table in (answers * 1.0, np.eye(4)[answers].reshape(600, -1)):
+        assert not found(table, labels)
+        assert "oversampling" in found(np.tile(table, (2, 1)), np.tile(labels, 2))
+        rows = rng.integers(40, size=600)
+        assert "oversampling" in found(table[rows], labels[rows])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_independent_draws_pass(kind):
+    for seed in range(4):
+        inputs, labels = synthetic(kind, np.random.default_rng(seed), most_rows=2000)
+        assert not found(inputs, labels), seed
+
+
+def test_the_order_of_the_rows_does_not_change_a_finding(rng):
+    inputs, labels = copied(rng, 400, 4, 2, 0.03)
+    order = rng.permutation(800)
+    assert found(inputs, labels) == found(inputs[order], labels[order]) != ""
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda x: x.round(1),
+        lambda x: x.astype(np.float16),
+        lambda x: x * 255 * (1 / 255) + 1e-6,
+        lambda x: 255 * x - 7,
+        lambda x: x + 0.2 * np.random.default_rng(1).normal(size=x.shape),
+    ],
+)
+@pytest.mark.parametrize("columns", [8, 300])
+def test_reencoded_training_inputs_are_not_fresh(rng, encode, columns):
+    training, fresh = rng.normal(size=(2, 500, columns))
+    assert not stale(training, encode(fresh))
+    assert "nearer to a training input" in stale(training, encode(training))
+    assert "nearer to a training input" in stale(training, encode(np.r_[training[:150], fresh[150:]]))
+
+
+def test_fresh_data_may_share_rows_by_nature(rng):
+    training, fresh = rng.integers(4, size=(2, 500, 5)) * 1.0
+    assert not stale(training, fresh)
+    assert "also in the training data" in stale(training, training)
+    inputs = load_iris().data
+    assert not stale(inputs[:120], inputs[120:])  # two flowers have the same measurements
+
+
+ROWS = np.arange(600)
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        ROWS,
+        1000 - 5 * ROWS,
+        (ROWS + 1) / 7,
+        ROWS // 4,
+        np.r_[ROWS[:400], ROWS[:200]],
+        np.sort(np.random.default_rng(1).permutation(3000)[:600]),
+        1.7e9 + 3600 * ROWS + np.random.default_rng(1).normal(0, 300, 600),
+    ],
+    ids=["plain", "descending", "rescaled", "rounded", "restarting", "gaps", "hourly"],
+)
+def test_a_row_number_may_not_give_the_labels_away(rng, numbers):
+    inputs, labels, order = np.c_[rng.normal(size=(600, 3)), numbers], ROWS >= 400, rng.permutation(600)
+    assert "column 4 of the data numbers" in found(inputs, labels, repeats=True)
+    assert "column 4 of the data numbers" in found(inputs[order], labels[order])
+    assert not found(inputs, labels[order])
+
+
+def test_times_of_arrival_are_told_from_a_measurement(rng):
+    noise, labels, order = rng.normal(size=600), ROWS >= 300, rng.permutation(600)
+    times = np.c_[rng.exponential(size=600).cumsum(), noise]
+    assert "numbers or dates" in found(times, labels)
+    assert "'created_at'" in found(times[order], labels[order], ("created_at", "x"))
+    assert not found(np.c_[np.sort(rng.normal(size=600)), noise], labels)
+    assert not found(times, times[:, 0] + 50 * noise > 300)
+
+
+def visits(rng, spread):
+    """Forty patients, with twenty visits each."""
+    patients = rng.permutation(800) % 40
+    return rng.normal(size=(40, 6))[patients] + spread * rng.normal(size=(800, 6)), patients % 2, patients
+
+
+@pytest.mark.parametrize(("name", "spread"), [("patient_id", 100), ("UserID", 100), ("subject", 2), ("code", 0.5)])
+def test_a_column_that_names_groups_is_refused(rng, name, spread):
+    inputs, labels, patients = visits(rng, spread)
+    assert f"{name!r} puts the 800 rows of the data into 40 groups" in found(inputs, labels, **{name: patients})
+    assert "40 groups" in found(inputs, labels, **{name: np.array([f"p{number}" for number in patients], object)})
+    assert "40 groups" in found(np.c_[inputs, patients], labels, (*"abcdef", name))
+    assert not found(inputs, labels, repeats=True, **{name: patients})
+    one_each = np.unique(patients, return_index=True)[1]
+    assert not found(inputs[one_each], labels[one_each], **{name: patients[one_each]})
+
+
+def test_categories_and_measurements_are_not_groups(rng):
+    inputs, _, places = visits(rng, 1)
+    labels, ages = rng.integers(2, size=800), rng.integers(20, 80, 800)
+    assert not found(inputs, labels, country=places, zip_code=places, sex=places % 2, shop_id=ages, id=np.arange(800))
+    assert not found(np.c_[ages, ages[:, None] + rng.normal(0, 5, (800, 5))], labels)
+
+
+def test_flags_that_are_set_once_were_not_min_max_scaled():
+    assert not found(np.eye(12), np.arange(12) % 2)

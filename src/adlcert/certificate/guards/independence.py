@@ -1,13 +1,12 @@
-"""Do the examples look like independent draws?"""
+"""Is each example there once, and the same on every pass?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
+from scipy.special import bdtrc
 
-from adlcert.certificate.fingerprints import example_digests
+from adlcert.certificate.guards.summary import Array, summary_of
 from adlcert.certificate.sample import Sample
 
 TOLERATED_REPEATS = 0.01
@@ -17,16 +16,9 @@ BY_NATURE = (
 )
 
 
-def identities(sample: Sample) -> NDArray[np.uint64]:
-    """Eight bytes of each input's digest."""
-    return np.concatenate(
-        [np.frombuffer(b"".join(d[:8] for d in example_digests(x)), np.uint64) for x, _ in sample.batches()]
-    )
-
-
 def unstable(sample: Sample, what: str) -> Iterator[str]:
     few = sample.few(512)
-    if not np.array_equal(identities(few), identities(few)):
+    if not np.array_equal(replace(few).identities, replace(few).identities):  # a copy has nothing cached
         yield changes_between_passes(what)
 
 
@@ -37,42 +29,43 @@ def changes_between_passes(what: str) -> str:
     )
 
 
-def repeated(sample: Sample, seen: NDArray[np.uint64], what: str) -> Iterator[str]:
-    repeats = len(seen) - len(np.unique(seen))
-    if repeats > max(1, TOLERATED_REPEATS * len(seen)):
-        yield f"{repeats:,} of the {len(seen):,} inputs in the {what} are repeats, as after oversampling. {BY_NATURE}"
-    elif (share := _share_with_near_copies(sample)) > 0.3:
-        yield f"About {share:.0%} of the {what} has a mirrored or barely changed copy, as after augmenting. {BY_NATURE}"
+def repeated(sample: Sample, what: str) -> Iterator[str]:
+    summary, labels = summary_of(sample), sample.labels.numpy()
+    identities, labels = sample.identities[summary.rows], labels[summary.rows]
+    if not (again := identities[1:] == identities[:-1]).any():
+        return
+    classes = [labels == label for label in np.unique(labels[1:][again])[:100]]
+    for chosen in [*classes, np.ones(len(labels), bool)]:
+        counts = np.unique(identities[chosen], return_counts=True)[1]
+        size, repeats = counts.sum(), counts.sum() - len(counts)
+        if bdtrc(repeats - 1, size, TOLERATED_REPEATS) > 1e-5:
+            continue
+        by_chance = _repeats_by_chance(summary.views["values"][chosen], labels[chosen])
+        too_many = bdtrc(repeats - 1, size, min(1, TOLERATED_REPEATS + 3 * (by_chance + 1) / size)) < 1e-5
+        if too_many or 2 * len(counts) + 8 < size - by_chance or _evenly_repeated(counts):
+            total = f"{len(sample) - len(np.unique(sample.identities)):,} of the {len(sample):,}"
+            yield f"{total} inputs in the {what} are repeats, as after oversampling. {BY_NATURE}"
+            return
 
 
-def overlapping(training: NDArray[np.uint64], other: NDArray[np.uint64], what: str) -> Iterator[str]:
-    """Fresh inputs meet the training inputs about as often as those meet each other."""
-    counts = np.unique(training, return_counts=True)[1]
-    expected = len(other) * counts[counts > 1].sum() / len(training)
-    shared = int(np.isin(other, training).sum())
-    if shared > expected + 4 * expected**0.5:
-        yield f"{shared:,} inputs of the {what} are also in the training data. It must be fresh: drawn separately."
+def _repeats_by_chance(table: Array, labels: Array) -> int:
+    """The repeats left when each variable is shuffled within each class. A run of one-hot columns is one variable."""
+    generator, variables = np.random.default_rng(0), [np.zeros(len(table))]
+    for column in table[np.argsort(labels, kind="stable")].T:
+        if np.logical_and(column, variables[-1]).any():
+            variables.append(np.zeros(len(table)))
+        variables[-1] += column * generator.uniform(1, 2)
+    ordered = np.sort(labels)
+    mixed = sum(variable[np.argsort(ordered + generator.random(len(table)))] for variable in variables)
+    return len(table) - len(np.unique(mixed))
 
 
-def _share_with_near_copies(sample: Sample, neighbours: int = 20) -> float:
-    """How many of a few examples have a neighbour ten times nearer than their twentieth."""
-    few = sample.few(64)
-    inputs = few.take(torch.arange(len(few)))
-    # In few dimensions, near neighbours arise by chance.
-    if not isinstance(inputs, Tensor) or not inputs.is_floating_point() or inputs[0].numel() < 16:
-        return 0
-    if len(sample) <= 2 * neighbours:
-        return 0
-    views = [inputs, inputs.flip(-1)] if inputs.ndim == 4 else [inputs]
-    queries = torch.cat(views).flatten(1)
-    # Columns count alike, or one in large units would make the data look one-dimensional.
-    centre, spread = queries.mean(0), queries.std(0) if inputs.ndim == 2 else queries.std()
-    spread = spread.where(spread > 0, 1)
-    nearest = torch.full((len(queries), neighbours), torch.inf)
-    for batch, _ in sample.batches():
-        assert isinstance(batch, Tensor)
-        distances = torch.cdist((queries - centre) / spread, (batch.flatten(1) - centre) / spread)
-        nearest = torch.cat([nearest, distances], 1).topk(neighbours, largest=False).values
-    # Each example finds itself, so a copy is the second nearest over its views.
-    by_example = torch.cat(nearest.split(len(few)), 1).sort().values
-    return float((by_example[:, 1] < by_example[:, neighbours - 1] / 10).float().mean())
+def _evenly_repeated(counts: Array) -> bool:
+    """Under any distribution, a count is one off a multiple of k at least as often as it is a multiple."""
+    inputs = np.bincount(counts, minlength=counts.max() + 2)
+    for step in range(2, min(counts.max(), 1000) + 1):
+        on = inputs[step::step].sum()
+        beside = inputs[np.union1d(np.arange(step - 1, len(inputs), step), np.arange(step + 1, len(inputs), step))]
+        if on and bdtrc(on - 1, on + beside.sum(), 0.5) < 1e-6:
+            return True
+    return False
