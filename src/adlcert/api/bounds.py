@@ -12,8 +12,8 @@ from adlcert.api.origin import plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.subject import Subject, read_subject, refuse
 from adlcert.certificate.file import Terms
-from adlcert.certificate.guards.fitting import fitted_inputs
-from adlcert.certificate.guards.independence import identities, repeated, unstable
+from adlcert.certificate.guards.data import sample_obstacles
+from adlcert.certificate.guards.independence import unstable
 from adlcert.certificate.guards.model import unowned_state
 from adlcert.certificate.network import Network
 from adlcert.certificate.sample import Sample
@@ -96,9 +96,7 @@ def bounds_of(subject: Subject, delta: float, input_norm: float | None, terms: T
 
 def _obstacles_to_a_claim(subject: Subject, trained: Network, repeats: bool) -> Iterator[str]:
     yield from unowned_state(trained, subject.sample, trusted_code=subject.built)
-    yield from fitted_inputs(subject.sample)
-    if not repeats:
-        yield from repeated(subject.sample, identities(subject.sample), "data")
+    yield from sample_obstacles(subject.sample, "data", repeats=repeats)
 
 
 def _result(found: Survey, sample: Sample, terms: Terms) -> Bounds:

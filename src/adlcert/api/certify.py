@@ -18,7 +18,7 @@ from adlcert.api.subject import refuse
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.claim import issue
 from adlcert.certificate.file import exact
-from adlcert.certificate.guards.independence import changes_between_passes, identities
+from adlcert.certificate.guards.independence import changes_between_passes
 from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.proofs.decoded.decoder import decode
@@ -49,7 +49,9 @@ def certify(request: Request) -> Certificate:
         assumed = assumptions(prepared.terms, task.sample, unlabeled=prepared.unlabeled is not None)
         claim = issue(message, evidence, float(request.delta), prepared.terms, assumed, sampling)
     refuse(impurities(claim, evidence, task.sample))
-    if not np.array_equal(identities(task.sample), prepared.identities):  # augmenting that is too rare for a probe
+    if not np.array_equal(
+        replace(task.sample).identities, prepared.identities
+    ):  # augmenting that is too rare for a probe
         refuse([changes_between_passes("data")])
     origin = origin_of(vars(request), subject)
     return Certificate(

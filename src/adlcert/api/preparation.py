@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from adlcert.api.request import Request
 from adlcert.api.subject import Subject, choose_device, read_subject
 from adlcert.certificate.file import Terms, exact
-from adlcert.certificate.guards.fitting import fitted_inputs
-from adlcert.certificate.guards.independence import identities, overlapping, repeated, unstable
+from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
 from adlcert.certificate.guards.model import impure, lost_tensors, no_better_than_chance, unowned_state
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
@@ -72,11 +71,10 @@ class Prepared:
         ]:
             if sample is None:
                 continue
-            seen = self.identities if what == "data" else identities(sample)
-            yield from unstable(sample, what)
-            if not self.terms.repeats:
-                yield from repeated(sample, seen, what)
-            yield from fitted_inputs(sample) if what == "data" else overlapping(self.identities, seen, what)
+            repeats = self.terms.repeats
+            yield from sample_obstacles(sample, what, repeats=repeats, labelled=sample is not self.unlabeled)
+            if what != "data":
+                yield from overlap_obstacles(self.subject.sample, sample, what, repeats=repeats)
 
 
 def prepare(request: Request) -> Prepared:
@@ -115,7 +113,7 @@ def prepare(request: Request) -> Prepared:
     original = None if subject.weights is None else architecture.with_weights(subject.weights, device)
     untrained = subject.weights is None or all(t.equal(reference.state[name]) for name, t in subject.weights.items())
     error = None if original is None or (untrained and not terms.pretrained) else _training_error(original, sample)
-    return Prepared(request, subject, task, terms, original, error, unlabeled, test, identities(sample))
+    return Prepared(request, subject, task, terms, original, error, unlabeled, test, sample.identities)
 
 
 def _training_error(network: Network, sample: Sample) -> Measured:

@@ -10,7 +10,7 @@ from adlcert.api.reports import Verified, origin_of
 from adlcert.api.results import Certificate, claim_of, setting
 from adlcert.api.subject import choose_device, read_subject
 from adlcert.certificate.claim import audit
-from adlcert.certificate.guards.independence import identities, overlapping
+from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
 from adlcert.certificate.processes import joined
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
@@ -56,10 +56,12 @@ def verify(
         raise InputError("This certificate rests on unlabeled inputs. Give them with --unlabeled.")
     if subject.reference.unsaved and not claim.terms.unsaved:
         raise ClaimRejected(["The reference is not the certificate's: it lacks tensors that no state dict saves."])
+    if found := list(sample_obstacles(subject.sample, "data", repeats=claim.terms.repeats)):
+        raise ClaimRejected(found)
     fresh = None
     if claim.unlabeled:
         fresh = read_more(subject.architecture, subject.sample, unlabeled, options, labelled=False)
-        if stale := list(overlapping(identities(subject.sample), identities(fresh), "unlabeled data")):
+        if stale := list(overlap_obstacles(subject.sample, fresh, "unlabeled data", repeats=claim.terms.repeats)):
             raise ClaimRejected(stale)
     processes = joined(distributed, len(subject.sample))
     with progress_bar(progress and processes.rank == 0) as advanced:
