@@ -11,6 +11,11 @@ class Stream(IntEnum):
     LAYOUT = 2
     BUILTIN = 3
     ANCHOR = 4
+    NUDGE = 5
+    ORDER = 6
+    AUGMENT = 7
+    DROPOUT = 8
+    DITHER = 9
 
 
 def words(stream: Stream, index: int, count: int) -> NDArray[np.uint64]:

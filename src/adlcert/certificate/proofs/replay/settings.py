@@ -1,0 +1,74 @@
+"""A recipe's usual values. They are part of the format, and depend only on sizes."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeVar
+
+from torch import nn
+
+from adlcert.certificate.proofs.replay.recipe import Recipe, exact
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A recipe with nothing left open."""
+
+    steps: int
+    batch: int
+    parts: int  # of each batch
+    optimiser: str
+    rate: float
+    decay: float
+    fineness: int
+    smoothing: float
+    dropout: bool
+    shift: bool
+    pixels: int | None  # None goes by the image's size
+    mirror: bool
+
+
+def held_share(recipe: Recipe, examples: int) -> Fraction:
+    """`examples` counts the whole sample, or its groups."""
+    if recipe.held is not None:
+        return exact(recipe.held)
+    if not recipe.trains:
+        return Fraction(1)
+    return exact(_by_size(examples, {0: 0.5, 2_000: 0.4, 8_000: 0.3, 20_000: 0.25, 150_000: 0.15}))
+
+
+def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Settings:
+    weights = sum(parameter.numel() for parameter in module.parameters() if parameter.requires_grad)
+    # The optimiser's work grows with the weights and not with the batch, so a large network takes larger ones.
+    large = weights >= 2**22 and seen >= 8_000 and not pretrained
+    usual_batch = _by_size(seen, {0: 32, 2_000: 64, 8_000: 256 if large else 128, 150_000: 512})
+    batch = max(1, min(seen, _given(recipe.batch, usual_batch)))
+    if pretrained:
+        usual_epochs, usual_rate = 8, _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0001})
+    else:
+        usual_epochs, usual_rate = _by_size(seen, {0: 32, 150_000: 8}), 0.01
+    epochs = Fraction(recipe.length) * usual_epochs if recipe.epochs is None else exact(recipe.epochs)
+    return Settings(
+        steps=math.ceil(epochs * (seen // batch)) if weights else 0,
+        batch=batch,
+        parts=-(-batch // _given(recipe.part, max(64, usual_batch // 2))),
+        optimiser=_given(recipe.optimiser, "adam" if pretrained else "muon"),
+        rate=_given(recipe.rate, usual_rate),
+        decay=_given(recipe.decay, 0.05),
+        fineness=_given(recipe.fineness, 4),
+        smoothing=_given(recipe.smoothing, 0.1),
+        dropout=_given(recipe.dropout, True),
+        shift=recipe.shift,
+        pixels=recipe.pixels,
+        mirror=recipe.mirror,
+    )
+
+
+def _given(value: T | None, usual: T) -> T:
+    return usual if value is None else value
+
+
+def _by_size(size: int, table: dict[int, T]) -> T:
+    return table[max(least for least in table if least <= size)]

@@ -1,0 +1,1 @@
+"""Choosing a recipe. Nothing here is trusted: the message pays for whatever is chosen."""
