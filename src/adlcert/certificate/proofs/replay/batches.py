@@ -16,16 +16,21 @@ from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.proofs.replay.settings import Settings
 from adlcert.certificate.sample import Sample
 
+DRAWS = 8  # for each example, with some to spare for new augmentations
+
 
 def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> Iterator[tuple[int, Batch]]:
     """This process's parts of a step's batch, each with its number in the whole run."""
     epoch, start = divmod(step, len(seen) // settings.batch)
-    positions = _order(epoch, len(seen))[start * settings.batch :][: settings.batch].tensor_split(settings.parts)
-    for index in range(processes.rank, settings.parts, processes.count):
-        number, inputs = step * settings.parts + index, fetch(seen, positions[index])
+    positions = _order(epoch, len(seen))[start * settings.batch :][: settings.batch]
+    draws = torch.from_numpy((words(Stream.AUGMENT, step, DRAWS * settings.batch) >> 32).astype(np.int64))
+    count = min(settings.batch, max(settings.parts, processes.count)) if settings.any_parts else settings.parts
+    for index in range(processes.rank, count, processes.count):
+        rows, own_draws = positions.tensor_split(count)[index], draws.view(-1, DRAWS).tensor_split(count)[index]
+        inputs = fetch(seen, rows)
         if settings.shift or settings.mirror:
-            inputs = tree_map(partial(_augmented, settings, number), inputs)
-        yield number, (inputs, seen.labels[positions[index]])
+            inputs = tree_map(partial(_augmented, settings, own_draws), inputs)
+        yield step * count + index, (inputs, seen.labels[rows])
 
 
 def fetch(seen: Sample, positions: Tensor) -> Inputs:
@@ -53,11 +58,10 @@ def moved(images: Tensor, down: Tensor, right: Tensor, mirrored: Tensor) -> Tens
     return planes.gather(2, sources.view(count, 1, -1).expand_as(planes)).view(images.shape)
 
 
-def _augmented(settings: Settings, number: int, values: Tensor) -> Tensor:
+def _augmented(settings: Settings, draws: Tensor, values: Tensor) -> Tensor:
     if not is_image(values):
         return values
     most = (settings.pixels or usual_pixels(values)) if settings.shift else 0
-    draws = torch.from_numpy((words(Stream.AUGMENT, number, 3 * len(values)) >> 32).astype(np.int64)).view(-1, 3)
     down, right = (draws[:, :2] % (2 * most + 1) - most).T
     return moved(values, down, right, (draws[:, 2] % 2 == 1) & settings.mirror)
 

@@ -4,15 +4,17 @@ All keep the batch last in memory, so that every copy moves long runs and a conv
 """
 
 from collections.abc import Callable, Iterator
-from itertools import product
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-BAND = 2**17  # numbers in the patches that are copied at once, so that they stay in the cache
+BAND = 2**18  # numbers in the patches that are copied at once, so that they stay in the cache
 COLUMNS = 512  # but a product with fewer columns than this is slow
+WIDE = 32  # channels from which Winograd's method repays its transforms
+POINTS = (0, 1, -1, 2, -0.5)  # at which it evaluates polynomials, with infinity
 
 
 class Window(NamedTuple):
@@ -49,6 +51,8 @@ def conv2d(
     window, x = Window(size, _pair(stride), _pair(padding), dilation), input.permute(1, 2, 3, 0)
     if groups == 1 and x.shape[1] * x.shape[2] < size[0] * size[1]:
         output = _dense(x, weight, window)
+    elif groups == 1 and window == (size, (1, 1), (1, 1), (1, 1)) and size == (3, 3) and min(weight.shape[:2]) >= WIDE:
+        output = _winograd(x, weight)
     else:
         output = _Convolution.apply(x, weight, window, groups)
     output = output if bias is None else output.add_(bias.view(-1, 1, 1, 1))
@@ -83,6 +87,29 @@ def _dense(x: Tensor, weight: Tensor, window: Window) -> Tensor:
     return output.view(len(weight), *meets.shape[1:3], batch)
 
 
+def _winograd(x: Tensor, weight: Tensor) -> Tensor:
+    """F(4×4, 3×3) of Lavin and Gray (2016): a tile of 16 outputs takes 36 products, not 144."""
+    channels, rows, columns, batch = x.shape
+    of_input, of_weight, of_output = (matrix.to(x.device) for matrix in _transforms())
+    x = F.pad(x, (0, 0, 1, 1 + -columns % 4, 1, 1 + -rows % 4))
+    filters = of_input.view(36, 1, 6, 6).repeat(channels, 1, 1, 1)
+    tiles = _Convolution.apply(x, filters, Window((6, 6), (4, 4), (0, 0), (1, 1)), channels)
+    matrices = (of_weight @ weight.reshape(-1, 9).T).view(36, -1, channels)
+    products = matrices @ tiles.view(channels, 36, -1).transpose(0, 1)
+    output = (of_output @ products.flatten(1)).view(4, 4, len(weight), *tiles.shape[1:])
+    return output.permute(2, 3, 0, 4, 1, 5).reshape(len(weight), x.shape[1] - 2, -1, batch)[:, :rows, :columns]
+
+
+@cache
+def _transforms() -> list[Tensor]:
+    def powers(count: int) -> Tensor:
+        finite = [[point**power for power in range(count)] for point in POINTS]
+        return torch.tensor([*finite, [0] * (count - 1) + [1]], dtype=torch.float64)
+
+    matrices = powers(6).inverse().T, powers(3), powers(4).T
+    return [matrix.contiguous().kron(matrix.contiguous()) for matrix in matrices]
+
+
 class _Convolution(torch.autograd.Function):
     """The patches are copied a band of rows at a time, and again for the gradient, so that memory stays small."""
 
@@ -113,11 +140,15 @@ class _Convolution(torch.autograd.Function):
             if for_input:
                 targets = window.patches(of_input)[:, :, :, rows]
                 spread = (matrices.mT @ band).view(targets.shape)
-                for i, j in product(*map(range, window.size)):  # one tap at a time, because patches overlap
-                    targets[:, i, j].add_(spread[:, i, j])
+                for target, tap in zip(_taps(targets), _taps(spread), strict=True):  # one by one, as patches overlap
+                    target.add_(tap)
         (top, left), (height, width) = window.padding, padded.shape[1:3]
         inside = of_input[:, top : height - top, left : width - left]
         return inside if for_input else None, of_weight.view(weight.shape), None, None
+
+
+def _taps(patches: Tensor) -> Iterator[Tensor]:
+    return (tap for row in patches.unbind(1) for tap in row.unbind(1))
 
 
 def _multiply(out: Tensor, left: Tensor, right: Tensor, keep: int) -> None:

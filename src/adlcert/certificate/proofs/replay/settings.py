@@ -10,6 +10,7 @@ from torch import nn
 from adlcert.certificate.proofs.replay.recipe import Recipe, exact
 
 T = TypeVar("T")
+BY_PART = (nn.modules.batchnorm._BatchNorm, nn.modules.dropout._DropoutNd)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class Settings:
     steps: int
     batch: int
     parts: int  # of each batch
+    any_parts: bool  # without BatchNorm and dropout, other parts give the same gradient
     optimiser: str
     rate: float
     decay: float
@@ -48,12 +50,14 @@ def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Se
     if pretrained:
         usual_epochs, usual_rate = 8, _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0001})
     else:
-        usual_epochs, usual_rate = _by_size(seen, {0: 32, 150_000: 8}), 0.01
+        usual_epochs, usual_rate = _by_size(seen, {0: 24, 150_000: 8}), 0.01
     epochs = Fraction(recipe.length) * usual_epochs if recipe.epochs is None else exact(recipe.epochs)
+    any_parts = not any(isinstance(layer, BY_PART) for layer in module.modules())
     return Settings(
         steps=math.ceil(epochs * (seen // batch)) if weights else 0,
         batch=batch,
-        parts=-(-batch // _given(recipe.part, max(64, usual_batch // 2))),
+        parts=-(-batch // _given(recipe.part, max(128 if any_parts else 64, usual_batch // 2))),
+        any_parts=any_parts,
         optimiser=_given(recipe.optimiser, "adam" if pretrained else "muon"),
         rate=_given(recipe.rate, usual_rate),
         decay=_given(recipe.decay, 0.05),

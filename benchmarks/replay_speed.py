@@ -1,0 +1,76 @@
+"""A replayed step against a float32 Adam step on the same batch, and the time to five Adam epochs' test error.
+
+python -m benchmarks.replay_speed steps [NETWORK ...]
+python -m benchmarks.replay_speed error MNIST_FOLDER
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from adlcert.certificate.mistakes import plain_error
+from adlcert.certificate.network import Network
+from adlcert.certificate.processes import Processes
+from adlcert.certificate.proofs.replay.recipe import Recipe
+from adlcert.certificate.proofs.replay.run import Run
+from adlcert.certificate.proofs.replay.settings import held_share, settle
+from adlcert.certificate.proofs.replay.training import replay
+from adlcert.certificate.reference import builtin_reference
+from benchmarks.datasets import load
+from benchmarks.nets import lenet, mlp
+from benchmarks.norms import resnet18
+from benchmarks.replay_nets import Recurrent, Transformer, as_sample, dealer, four_convolutions
+from benchmarks.training import train
+
+NETWORKS = {build.__name__: build for build in (lenet, mlp, four_convolutions, Transformer, Recurrent, resnet18)}
+
+
+def seconds(job: Callable[[], object]) -> float:
+    started = time.process_time()
+    job()
+    return time.process_time() - started
+
+
+def step_seconds(build: Callable[[], nn.Module]) -> list[float]:
+    """Float32 with Adam, and replays with Adam and Muon. They take turns, and the least time of each counts."""
+    model, shape = build(), (3, 32, 32) if build is resnet18 else (1, 28, 28)
+    x, y = torch.rand(1024, *shape), torch.arange(1024) % 10
+    settings = [settle(Recipe(optimiser=name), model, 45_000, False) for name in ("adam", "muon")]
+    runs = [Run(each, Network(model), builtin_reference(model), as_sample(x, y), False) for each in settings]
+    adam = torch.optim.Adam(model.parameters())
+
+    def ordinary() -> None:
+        rows = torch.arange(settings[0].batch)
+        adam.zero_grad()
+        nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
+        adam.step()
+
+    jobs, rounds = [ordinary, *(lambda run=run: run.step(1, Processes()) for run in runs)], []
+    while len(rounds) < 3 or sum(map(sum, rounds)) < 1.5:
+        rounds.append([seconds(job) for job in jobs])
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def steps(*names: str) -> None:
+    for name in names or NETWORKS:
+        ordinary, adam, muon = step_seconds(NETWORKS[name])
+        print(f"{name}: float32 {ordinary * 1000:.1f} ms; replay {adam / ordinary:.2f}×, Muon {muon / ordinary:.2f}×")
+
+
+def error(folder: str) -> None:
+    torch.manual_seed(0)
+    (x, y), test, model = load(Path(folder)), as_sample(*load(Path(folder), "test")), lenet()
+    taken = seconds(lambda: train(model, x, y))
+    print(f"Five epochs of Adam on all examples: {plain_error(Network(model), test):.2%} in {taken:.0f} CPU seconds")
+    recipe, sample, architecture, state = Recipe(length=1 / 16), as_sample(x, y), Network(lenet()), {}
+    seen = sample.subset(dealer(sample)(held_share(recipe, len(sample)))[0])
+    taken = seconds(lambda: state.update(replay(recipe, architecture, builtin_reference(architecture.module), seen)))
+    print(f"A replay on the seen part: {plain_error(architecture.with_weights(state), test):.2%} in {taken:.0f}")
+
+
+if __name__ == "__main__":
+    {"steps": steps, "error": error}[sys.argv[1]](*sys.argv[2:])
