@@ -15,6 +15,7 @@ from adlcert.inputs.data.examples import ONLY
 from adlcert.inputs.data.layout import by_key
 
 MOST_RESIDENT = 2**26  # bytes; the pages of a larger file are given back after each use
+_ROWS_AT_ONCE = 32  # from such a file, since touching one row can make 2 MB resident
 # The types that may hold each type of input, smallest first. Among floats, bytes stand for bytes/255.
 _TYPES = {
     torch.float32: (torch.uint8, torch.float32),
@@ -79,9 +80,11 @@ class _RowFile:
         self._rows = whole.view(self._stored_as).view(self._count, *self._shape)
 
     def take(self, positions: Tensor) -> Tensor:
-        stored = self._rows.index_select(0, positions.cpu())
-        self._release_pages()
-        return self._unpack(stored)
+        parts = []
+        for some in positions.cpu().split(_ROWS_AT_ONCE if len(self._map) > MOST_RESIDENT else max(1, len(positions))):
+            parts.append(self._rows.index_select(0, some))
+            self._release_pages()
+        return self._unpack(torch.cat(parts))
 
     def _widen(self) -> None:
         """Write the rows so far again in the next type, without going back to their slow source."""

@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -15,7 +15,7 @@ from adlcert.errors import InputError
 from adlcert.inputs.data.delimited import number_text
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, from_arrays
 from adlcert.inputs.data.roles import choose_fields, find_label
-from adlcert.inputs.data.tables import INDEX, Table, cell_text, is_numeric, read_table, table_examples
+from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, is_numeric, read_table, table_examples
 from adlcert.inputs.files import listed
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -35,15 +35,17 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
     return replace(examples, features=tuple(inputs) if table.has_header else None)
 
 
-def _take_numbers(table: Table, inputs: list[str]) -> tuple[Array, Table]:
+def _take_numbers(table: DataTable, inputs: list[str]) -> tuple[Array, DataTable]:
     """The matrix of the inputs, and a table of all the other columns."""
     reader, numbers = _NumberReader(table.source, table.decimal_mark), array("f")
     all_places: list[str] = []
-    rest = {name: table[name] for name in table.names if name not in inputs}
+    rest = dict(zip(table.names, table.columns, strict=True))
+    for name in inputs:
+        del rest[name]
     later: dict[str, list[str]] = {name: [] for name in rest}
     for places, columns in chain([(table.places, table.columns)], table.more):
         named = dict(zip(table.names, columns, strict=True))
-        numbers.frombytes(np.stack([reader.column(named[name], name, places) for name in inputs], axis=1).tobytes())
+        numbers.frombytes(reader.matrix({name: named[name] for name in inputs}, places).tobytes())
         for name in later if all_places else ():
             later[name] += named[name]
         all_places += places
@@ -53,7 +55,7 @@ def _take_numbers(table: Table, inputs: list[str]) -> tuple[Array, Table]:
     return matrix, replace(table, names=list(rest), places=all_places, columns=columns)
 
 
-def _choose(table: Table, request: DataRequest, inputs_only: bool) -> tuple[list[str], str | None]:
+def _choose(table: DataTable, request: DataRequest, inputs_only: bool) -> tuple[list[str], str | None]:
     """The columns of the inputs, and that of the labels."""
     names, source = table.names, table.source
     features = request.features or () if table.has_header else ()
@@ -91,21 +93,24 @@ class _NumberReader:
         self._first: dict[str, str] = {}  # for each mark, the first cell that has it
         self._surely_decimal: set[str] = set()
 
-    def column(self, cells: Any, name: str, places: list[str]) -> Array:
-        numbers = cells if is_numeric(cells) else self._plain(cells)
-        if numbers is None:
-            texts = zip(map(cell_text, cells), places, strict=True)
-            numbers = [self._cell(text, f"{place}, column {name}") for text, place in texts]
+    def matrix(self, columns: dict[str, Any], places: list[str]) -> Array:
+        numbers = self._plain(columns.values()) or [self._column(*named, places) for named in columns.items()]
         with np.errstate(over="ignore"):
-            return np.asarray(numbers, np.float32)
+            return np.array(numbers, np.float32).reshape(len(columns), -1).T
 
-    def _plain(self, cells: Sequence[str]) -> list[float] | None:
-        """The quick way, where Python's `float` reads every cell as `_cell` would."""
+    def _plain(self, columns: Collection[Any]) -> list[float] | None:
+        """The quick way, where every cell is text that Python's `float` reads as `_cell` would."""
         with suppress(TypeError, ValueError):
-            joined = "".join(cells)
+            joined = "".join(map("".join, columns))
             if "_" not in joined and ("." not in joined or "." in self._surely_decimal):
-                return numbers if math.isfinite(sum(numbers := list(map(float, cells)))) else None
+                numbers = list(map(float, chain.from_iterable(columns)))
+                return numbers if math.isfinite(sum(numbers)) else None
         return None
+
+    def _column(self, name: str, cells: Any, places: list[str]) -> Any:
+        if is_numeric(cells):
+            return cells
+        return [self._cell(cell_text(cell), f"{at}, column {name}") for cell, at in zip(cells, places, strict=True)]
 
     def _cell(self, cell: str, place: str) -> float:
         if not cell.strip():

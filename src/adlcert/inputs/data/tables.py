@@ -20,11 +20,11 @@ INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGN
 Block = tuple[list[str], list[Any]]  # some rows: the place of each, such as "line 3", and the cells of each column
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".data")
-_BLOCK = 256  # rows; a file of numbers is never in memory as text all at once
+_BLOCK = 32  # rows; a file of numbers is never in memory as text all at once
 
 
 @dataclass
-class Table:
+class DataTable:
     source: str
     names: list[str]
     places: list[str]
@@ -47,7 +47,7 @@ class Table:
         return self.columns[self.names.index(name)]
 
 
-def read_table(data: Any, request: DataRequest, text_names: Collection[str] | None = None) -> Table | None:
+def read_table(data: Any, request: DataRequest, text_names: Collection[str] | None = None) -> DataTable | None:
     """None if `data` is no table. `text_names` is as for `read_delimited`."""
     if not isinstance(data, Path):
         return _from_frame(data, "the table") if is_frame(data) else None
@@ -57,7 +57,7 @@ def read_table(data: Any, request: DataRequest, text_names: Collection[str] | No
 
 
 def table_examples(
-    table: Table, request: DataRequest, inputs: Sequence[str], label: str | None, fetch: Callable[[Array], Fields]
+    table: DataTable, request: DataRequest, inputs: Sequence[str], label: str | None, fetch: Callable[[Array], Fields]
 ) -> Examples:
     """The examples whose inputs `fetch` gives, with the rest of the table as their labels and what is left out."""
     decisions = [] if table.has_header else ["The table has no header, so its columns are numbered from 1."]
@@ -95,7 +95,7 @@ def _label(cell: Any, place: str) -> Any:
     return number.replace(",", ".") if number and not text.isalpha() else text
 
 
-def _from_delimited(path: Path, label: str | None, text_names: Collection[str] | None) -> Table:
+def _from_delimited(path: Path, label: str | None, text_names: Collection[str] | None) -> DataTable:
     delimiter, header, rows = read_delimited(path, label, text_names)
     first = list(islice(rows, 20 if text_names is None else None))
     names = header or [str(number) for number, _ in enumerate(first[0][1], 1)]
@@ -114,10 +114,10 @@ def _from_delimited(path: Path, label: str | None, text_names: Collection[str] |
 
     more: Iterator[Block] = map(block, iter(lambda: list(islice(rows, _BLOCK)), []))
     mark = "," if delimiter == ";" else "."
-    return Table(str(path), kept(names), *block(first), has_header=header is not None, decimal_mark=mark, more=more)
+    return DataTable(str(path), kept(names), *block(first), has_header=header is not None, decimal_mark=mark, more=more)
 
 
-def _from_frame(frame: Any, source: str) -> Table:
+def _from_frame(frame: Any, source: str) -> DataTable:
     """A pandas DataFrame or an Arrow table."""
     if hasattr(frame, "iloc"):
         columns = [(name, column.to_numpy()) for name, column in frame.items()]
@@ -128,17 +128,17 @@ def _from_frame(frame: Any, source: str) -> Table:
         index = {name: column for name, column in columns if name in saved}
         columns = [(name, column) for name, column in columns if name not in saved]
     places = [f"row {number}" for number in range(1, len(frame) + 1)]
-    return Table(source, [name for name, _ in columns], places, [column for _, column in columns], index=index)
+    return DataTable(source, [name for name, _ in columns], places, [column for _, column in columns], index=index)
 
 
-def _from_parquet(path: Path) -> Table:
+def _from_parquet(path: Path) -> DataTable:
     import pyarrow.parquet
 
     with parsing(path, "Parquet"):
         return _from_frame(pyarrow.parquet.read_table(path), str(path))
 
 
-def _from_json_lines(path: Path) -> Table:
+def _from_json_lines(path: Path) -> DataTable:
     records: list[Any] = []
     places: list[str] = []
     for number, line in enumerate(text_lines(path), 1):
@@ -153,7 +153,7 @@ def _from_json_lines(path: Path) -> Table:
                 raise InputError(f"{path}, line {number} has {extra}, which {places[0]} lacks. Give all the same keys.")
             places.append(f"line {number}")
     names = list(chain(*records[:1]))
-    return Table(str(path), names, places, [[record.get(name) for record in records] for name in names])
+    return DataTable(str(path), names, places, [[record.get(name) for record in records] for name in names])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -162,7 +162,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-TABLE_FILES: dict[str, Callable[[Path], Table]] = {
+TABLE_FILES: dict[str, Callable[[Path], DataTable]] = {
     ".parquet": _from_parquet,
     ".pq": _from_parquet,
     ".jsonl": _from_json_lines,

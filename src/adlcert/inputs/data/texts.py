@@ -14,7 +14,7 @@ from adlcert.inputs.data.datasets import loader_dataset, require_positions
 from adlcert.inputs.data.delimited import number_text
 from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
 from adlcert.inputs.data.roles import LABEL_NAMES, are_parts, find_label
-from adlcert.inputs.data.tables import INDEX, Table, cell_text, read_table, table_examples
+from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, read_table, table_examples
 from adlcert.inputs.files import existing_file, listed
 
 TEXT_NAMES = (
@@ -34,7 +34,7 @@ def read_texts(data: Any, request: DataRequest, wanted: tuple[str, ...] | None) 
     return replace(table_examples(table, request, texts, label, lambda at: {ONLY: rows[at]}), features=tuple(texts))
 
 
-def _as_table(data: Any, request: DataRequest, wanted: tuple[str, ...]) -> Table:
+def _as_table(data: Any, request: DataRequest, wanted: tuple[str, ...]) -> DataTable:
     is_file = isinstance(data, str | os.PathLike)
     given = (*wanted, *(request.features or ()), request.label or "0")
     names = {*LABEL_NAMES, *TEXT_NAMES, *(name.lower() for name in given if not name.isdigit())}
@@ -52,7 +52,7 @@ def _as_table(data: Any, request: DataRequest, wanted: tuple[str, ...]) -> Table
         return _from_columns(list(data.items())) if isinstance(data, Mapping) else _from_items(data)
 
 
-def _from_items(data: Any) -> Table:
+def _from_items(data: Any) -> DataTable:
     require_positions(data)
     items = data.tolist() if hasattr(data, "tolist") else [data[position] for position in range(len(data))]
     if items and isinstance(items[0], Mapping):
@@ -60,14 +60,14 @@ def _from_items(data: Any) -> Table:
     return replace(_from_columns(list(enumerate(zip(*map(_flat, items), strict=True), 1))), has_header=False)
 
 
-def _from_columns(named: list[tuple[Any, Any]]) -> Table:
+def _from_columns(named: list[tuple[Any, Any]]) -> DataTable:
     if single := [cells for _, cells in named if isinstance(cells, str)]:
         raise InputError(f"Expected one text or label for each example, not the single string {single[0][:40]!r}.")
     columns = [[cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells] for _, cells in named]
     if len(counts := set(map(len, columns))) > 1:
         raise InputError(f"The texts and labels must be equally many, not {listed(map(len, columns))}.")
     places = [f"example {position}" for position in range(max(counts, default=0))]
-    return Table("the data", [name for name, _ in named], places, columns)
+    return DataTable("the data", [name for name, _ in named], places, columns)
 
 
 def _flat(item: Any) -> list[Any]:
@@ -77,7 +77,7 @@ def _flat(item: Any) -> list[Any]:
     return [*item[0], *item[1:]] if isinstance(item[0], tuple | list) else list(item)
 
 
-def _choose(table: Table, request: DataRequest, wanted: tuple[str, ...] | None) -> tuple[str | None, list[str]]:
+def _choose(table: DataTable, request: DataRequest, wanted: tuple[str, ...] | None) -> tuple[str | None, list[str]]:
     """The label's column and the texts', by their names alone."""
     names, source = table.names, table.source
     if wanted is None and request.features and set(request.features) <= set(names):
@@ -100,7 +100,7 @@ def _choose(table: Table, request: DataRequest, wanted: tuple[str, ...] | None) 
     return label, texts
 
 
-def _texts(table: Table, name: str) -> list[str]:
+def _texts(table: DataTable, name: str) -> list[str]:
     cells, source, column = table[name], table.source, f"column {name}"
     for cell, place in zip(cells, table.places, strict=True):
         if not cell_text(cell).strip():
