@@ -13,7 +13,7 @@ import adlcert
 from adlcert.certificate.fingerprints import example_digests, of_tensors
 from adlcert.certificate.reference import builtin_reference
 from adlcert.inputs.hub import loading
-from adlcert.inputs.hub.settings import Settings
+from adlcert.inputs.hub.settings import HubSettings
 from adlcert.inputs.model import read_model
 from adlcert.inputs.models.architecture import own_state
 from adlcert.inputs.task import DataOptions
@@ -47,7 +47,7 @@ def test_the_reference_owes_nothing_to_the_random_state(published, kind):
     def fingerprint(seed):
         with torch.random.fork_rng():
             torch.manual_seed(seed)
-            return of_tensors(own_state(loading.load_published(str(published(kind)), Settings(num_labels=3))))
+            return of_tensors(own_state(loading.load_published(str(published(kind)), HubSettings(num_labels=3))))
 
     assert fingerprint(1) == fingerprint(2)
 

@@ -15,14 +15,14 @@ from adlcert.errors import InputError
 from adlcert.inputs.files import reported
 from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier, Publication, TextClassifier
 from adlcert.inputs.hub.preparation import Tokenising, resizing
-from adlcert.inputs.hub.settings import PREFIX, Pooling, Settings
+from adlcert.inputs.hub.settings import PREFIX, HubSettings, Pooling
 
 USUAL_LENGTH = 512
 # A configuration may name a kernel on the hub as its attention, and loading would run it. None picks torch's own.
 LOADING = {"dtype": torch.float32, "attn_implementation": None, "experts_implementation": None, "weights_only": True}
 
 
-def load_published(name: str, settings: Settings) -> HubClassifier:
+def load_published(name: str, settings: HubSettings) -> HubClassifier:
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     with calling("transformers", f"load {PREFIX}{name}"):
         import transformers
@@ -65,7 +65,7 @@ def _without_bar(factory: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return factory(*args, **kwargs | {"disable": True})
 
 
-def _config(name: str, source: dict[str, Any], settings: Settings) -> Any:
+def _config(name: str, source: dict[str, Any], settings: HubSettings) -> Any:
     from transformers import AutoConfig
 
     if _json_file(name, "adapter_config.json", settings):
@@ -79,7 +79,7 @@ def _config(name: str, source: dict[str, Any], settings: Settings) -> Any:
     return config
 
 
-def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> TextClassifier:
+def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: HubSettings) -> TextClassifier:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name, **source)
@@ -102,7 +102,7 @@ def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: S
     return TextClassifier(network, publication, Tokenising(tokenizer, length, columns))
 
 
-def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: Settings) -> ImageClassifier:
+def _image_classifier(name: str, config: Any, source: dict[str, Any], settings: HubSettings) -> ImageClassifier:
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
     # Pillow resizes in integers, so the examples' fingerprint is the same with and without torchvision.
@@ -134,7 +134,7 @@ def _last_layer(network: Any, name: str) -> str:
 
 
 @torch.no_grad()
-def _publication(network: Any, name: str, new: set[str], pooling: Pooling, settings: Settings) -> Publication:
+def _publication(network: Any, name: str, new: set[str], pooling: Pooling, settings: HubSettings) -> Publication:
     """Give the new tensors fixed values: zero in the last layer, and elsewhere their layer's built-in reference."""
     if len(new) >= len(network.state_dict()) / 2:
         raise InputError(f"The weights of {name} do not fit its configuration: {len(new)} tensors are not there.")
@@ -158,11 +158,11 @@ def _publication(network: Any, name: str, new: set[str], pooling: Pooling, setti
     )
 
 
-def _json_file(name: str, file: str, settings: Settings) -> dict[str, Any]:
+def _json_file(name: str, file: str, settings: HubSettings) -> dict[str, Any]:
     return json.loads(Path(path).read_bytes()) if (path := _file(name, file, settings)) else {}
 
 
-def _file(name: str, file: str, settings: Settings) -> str | None:
+def _file(name: str, file: str, settings: HubSettings) -> str | None:
     """None if the model has no such file."""
     from transformers.utils import cached_file
 

@@ -10,7 +10,7 @@ PREFIX = "hf:"
 Pooling = Literal["mean", "first", "own"]
 
 
-class Settings(BaseModel):
+class HubSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     num_labels: int | None = Field(None, ge=1, le=100_000)
@@ -34,12 +34,12 @@ class Settings(BaseModel):
                 raise InputError(f"{reason}, so it takes no {name}. Leave that out of --model-arguments.")
 
 
-def read_settings(keywords: dict[str, Any]) -> Settings:
+def read_settings(keywords: dict[str, Any]) -> HubSettings:
     try:
-        return Settings.model_validate(keywords)
+        return HubSettings.model_validate(keywords)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(
             f"The model's argument {fault['loc'][0]!r} is wrong: {fault['msg']}. "
-            f"An {PREFIX} model takes {', '.join(Settings.model_fields)}."
+            f"An {PREFIX} model takes {', '.join(HubSettings.model_fields)}."
         ) from None
