@@ -81,7 +81,7 @@ def measure(name: str, draw: Callable[..., Drawn], runs: int, names: tuple[str, 
         found += overlap_obstacles(training, test, "test data", repeats=False)
         if found:
             causes[f"seed {seed}, {inputs[first].shape}: {found[0][:90]}"] += 1
-    print(f"{name}: {causes.total()} of {runs} refused", *list(causes)[:4], sep="\n    ", flush=True)
+    print(f"{name}: {causes.total()} of {runs} refused", *list(causes)[:8], sep="\n    ", flush=True)
     return causes.total()
 
 

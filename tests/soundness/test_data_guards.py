@@ -88,7 +88,7 @@ def test_target_encoding_of_coin_flips_is_refused():
 def test_fresh_data_must_be_fresh():
     fresh, labels = blobs(seed=1)
     assert not obstacles(trained_mlp(), (X, Y), unlabeled=fresh, test=(fresh, labels))
-    assert "also in the training data" in obstacles(trained_mlp(), (X, Y), unlabeled=torch.cat([fresh, X[:12]]))
+    assert "also in the training data" in obstacles(trained_mlp(), (X, Y), unlabeled=torch.cat([fresh, X[:20]]))
     assert "also in the training data" in obstacles(trained_mlp(), (X, Y), test=(X[:50], Y[:50]))
     assert "repeats" in obstacles(trained_mlp(), (X, Y), unlabeled=fresh.repeat(3, 1))
 

@@ -100,7 +100,8 @@ def grouping_column(sample: Sample, what: str) -> Iterator[str]:
             continue
         many = len(counts) >= (4 if likely else max(10, 2 * len(sample.classes))) and counts.max() <= len(values) / 2
         named = bool(likely or POSSIBLE_GROUP.fullmatch(words))
-        if sure or (many and repeats >= len(values) / 10 and _clusters(sample, values, named)):
+        could_name = named or values.dtype.kind != "f" or bool((values == values.round()).all())
+        if sure or (many and could_name and repeats >= len(values) / 10 and _clusters(sample, values, named)):
             yield (
                 f"The column {name} puts the {len(values):,} rows of the {what} into {len(counts):,} groups, such as "
                 "patients. Rows of one group are not independent, so the bound could be too low for new groups. "
@@ -131,8 +132,8 @@ def _clusters(sample: Sample, values: Array, named: bool) -> bool:
         return bool(bdtrc(wins - 1, wins + losses, 0.5)[np.r_[other, True]].min() < 1e-5 / len(wins))
     varying = np.flatnonzero((own != near)[:, :-1].mean(0) > 0.5)  # what a category fixes exactly says nothing
     wins, trials = wins[varying], (wins + losses)[varying]
-    strong = (wins > 0.72 * trials) & (bdtrc(wins - 1, trials, 0.5) < 1e-4)
-    broad = len(varying) >= 3 and np.median(wins / trials) > 0.6 and bdtrc(wins.sum() - 1, trials.sum(), 0.55) < 1e-9
+    strong = (wins > 0.8 * trials) & (bdtrc(wins - 1, trials, 0.5) < 1e-4)
+    broad = len(varying) >= 3 and np.median(wins / trials) > 0.66 and bdtrc(wins.sum() - 1, trials.sum(), 0.55) < 1e-9
     return bool(strong.sum() >= 3 or broad)
 
 

@@ -33,11 +33,12 @@ def near_copies(sample: Sample, what: str, labelled: bool) -> Iterator[str]:
         variants = _variants(points, ties) if name == "values" else [(points, ties)]
         for columns, their_ties in variants:
             here = asked[asked < len(columns)]
-            if found := _too_many(_clustered(columns, their_ties, labels, here, hidden), labels[here], 0.1):
-                yield (
-                    f"{found} of the {what} has a mirrored, shifted or barely changed copy, as after augmenting, "
-                    f"or when one subject gives several examples. {BY_NATURE}"
-                )
+            for clustered in _clustered(columns, their_ties, labels, here, hidden):
+                if found := _too_many(clustered, labels[here], 0.1):
+                    yield (
+                        f"{found} of the {what} has a mirrored, shifted or barely changed copy, as after augmenting, "
+                        f"or when one subject gives several examples. {BY_NATURE}"
+                    )
 
 
 def _variants(points: Array, ties: Array) -> Iterator[tuple[Array, Array]]:
@@ -52,26 +53,24 @@ def _variants(points: Array, ties: Array) -> Iterator[tuple[Array, Array]]:
             yield points[: 2**14, kept], ties[kept]
 
 
-def _clustered(points: Array, ties: Array, labels: Array, asked: Array, hidden_classes: int) -> Array:
+def _clustered(points: Array, ties: Array, labels: Array, asked: Array, hidden_classes: int) -> Iterator[Array]:
     """Among ever fewer points, so that a cluster of any size comes to fit among the neighbours."""
     step = min(0.5, 1.5 * ties[ties < 1].max(initial=0))  # nothing is nearer than the coarsest column can tell
-    clustered, strangers = np.zeros(len(asked), bool), np.zeros(len(asked))
     chance = 1 - np.bincount(labels)[labels[asked]] / len(labels)  # that any other example has another label
     for count in {max(len(points) // 5**power, min(len(points), 128)): None for power in range(9)}:
         squares, found = nearest(points[asked], points[:count], NEIGHBOURS, asked)
         differs = labels[found] != labels[asked, None]
         room = np.bincount(labels[:count], minlength=labels.max() + 1)[labels[asked]] / hidden_classes
         if step < 0.15 and np.median(room) >= 6 * NEIGHBOURS and _labels_fade(squares, differs, chance.mean()):
-            return ~differs[:, 0]
+            yield ~differs[:, 0]
         size, ratio = _gap(squares, step)
         # A class may well be a few clusters, but not many, and still fewer if they are very tight.
-        new = ~clustered & (size > 0) & (size + 1 <= room / np.where(ratio > 50, 4, 8))
-        strangers[new] = differs.cumsum(1)[new, size[new] - 1] / size[new]
-        clustered |= new
-    for label in np.unique(labels[asked[clustered]]):  # copies keep their label
-        chosen = clustered & (labels[asked] == label)
-        clustered[chosen] = strangers[chosen].mean() <= chance[chosen].mean() / 3
-    return clustered
+        clustered = (size > 0) & (size + 1 <= room / np.where(ratio > 50, 4, 8))
+        strangers = differs.cumsum(1)[np.arange(len(asked)), size - 1] / size.clip(1)
+        for label in np.unique(labels[asked[clustered]]):  # copies keep their label
+            chosen = clustered & (labels[asked] == label)
+            clustered[chosen] = strangers[chosen].mean() <= chance[chosen].mean() / 3
+        yield clustered
 
 
 def _labels_fade(squares: Array, differs: Array, chance: float) -> bool:
@@ -96,7 +95,7 @@ def _gap(squares: Array, step: float) -> tuple[Array, Array]:
 
 
 def _on_a_line(raw: Array, points: Array, ties: float, asked: Array) -> Array:
-    """Exactly in line with two neighbours, more often than nearly so, while most neighbours lie elsewhere."""
+    """Exactly between two neighbours, more often than nearly so, while most neighbours lie elsewhere."""
     between = np.zeros(len(asked), bool)
     for space, count in [(raw - raw.mean(0), len(raw)), (points, len(raw)), (points, 512)]:
         found = nearest(space[asked], space[:count], NEIGHBOURS, asked)[1]
@@ -104,12 +103,12 @@ def _on_a_line(raw: Array, points: Array, ties: float, asked: Array) -> Array:
         arrows /= np.abs(arrows).mean(1, keepdims=True) + 1e-30
         arrows /= np.linalg.norm(arrows, axis=2, keepdims=True) + 1e-30
         first, second = np.triu_indices(found.shape[1], 1)
-        bend = 1 - np.abs(arrows @ arrows.transpose(0, 2, 1))[:, first, second]
+        bend = 1 + (arrows @ arrows.transpose(0, 2, 1))[:, first, second]
         exact, nearly = (bend < 1e-8).sum(1), (bend < 1e-3).sum(1)
         # Points that are equal, or near each other on a grid, line up by chance.
         apart = (raw[found[:, 1:]] != raw[found[:, :-1]]).any(2).all(1)
         apart &= np.linalg.norm(points[found[:, 0]] - points[asked], axis=1) > 15 * ties
-        between |= apart & (2 * exact > nearly) & (4 * nearly < len(first))
+        between |= apart & (2 * exact > nearly) & (8 * nearly < len(first))
     return between
 
 

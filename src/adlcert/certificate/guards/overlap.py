@@ -17,8 +17,9 @@ def shared_inputs(training: Sample, other: Sample, what: str, repeats: bool) -> 
     counts = np.unique(training.identities, return_counts=True)[1]
     own = counts[counts > 1].sum()
     rate = (own + 1 + 4 * (own * (1 - own / len(training))) ** 0.5) / len(training)
+    rate += min(0.005, 5 / len(training)) + (TOLERATED_REPEATS if repeats else 0)  # rare repeats may not have shown
     shared = int(np.isin(other.identities, training.identities).sum())
-    if shared and bdtrc(shared - 1, len(other), min(1, rate + (TOLERATED_REPEATS if repeats else 0))) < 1e-5:
+    if shared and bdtrc(shared - 1, len(other), min(1, rate)) < 1e-5:
         yield f"{shared:,} inputs of the {what} are also in the training data. {FRESH}"
 
 
@@ -31,16 +32,23 @@ def reencoded_inputs(training: Sample, other: Sample, what: str) -> Iterator[str
         points, fresh = scaled(view)[0], theirs[name][_some(len(theirs[name]), most)]
         asked = _some(len(view), most)
         own = _close_points(*nearest(points[asked], points, 2, asked))
-        mean, spread = theirs[name].mean(0, dtype=float), theirs[name].std(0)
-        rescaled = (fresh - mean) / np.where(spread > 0, spread, 1) * view.std(0) + view.mean(0, dtype=float)
-        for queries in (fresh, rescaled.astype(np.float32)):
+        for queries in (fresh, *_rescaled(fresh, theirs[name], view)):
             close = _close_points(*nearest(scaled(queries, view)[0], points, 2))
             # Fisher's exact test. Training inputs are near each other in pairs, so the level is strict.
-            if hypergeom.sf(close - 1, len(asked) + len(fresh), close + own, len(fresh)).min() < 1e-8:
+            chances = hypergeom.sf(close - 1, len(asked) + len(fresh), close + own, len(fresh))
+            if chances.min() < 1e-8:
                 yield (
-                    f"At least {(close / len(fresh) - own / len(asked)).max():.0%} of the {what} lies nearer to a "
-                    f"training input than fresh inputs do, as after rounding, rescaling or compressing those. {FRESH}"
+                    f"Of {len(fresh):,} inputs tried from the {what}, {close[chances.argmin()]:,} lie nearer to a "
+                    f"training input than fresh ones do, as after rounding, rescaling or compressing it. {FRESH}"
                 )
+
+
+def _rescaled(rows: Array, source: Array, target: Array) -> Iterator[Array]:
+    """The rows in the target's units, if the two samples seem to be in different ones."""
+    (mean, spread), (new_mean, new_spread) = ((x.mean(0, dtype=float), x.std(0) + 1e-30) for x in (source, target))
+    change = np.abs(np.log(spread / new_spread)) + np.abs(mean - new_mean) / new_spread
+    if (change > 0.05 + 2 / np.sqrt(min(len(source), len(target)))).any():
+        yield ((rows - mean) / spread * new_spread + new_mean).astype(np.float32)
 
 
 def _some(count: int, most: int) -> Array:

@@ -119,9 +119,10 @@ def scaled(view: Array, like: Array | None = None) -> tuple[Array, Array]:
     return values.abs().add_(values.square().add_(1).sqrt_()).log_().copysign_(values).numpy(), ties / len(differences)
 
 
-def nearest(queries: Array, points: Array, count: int, own: Array | None = None) -> tuple[Array, Array]:
+def nearest(
+    queries: Array, points: Array, count: int, own: Array | None = None, kind: torch.dtype = torch.float32
+) -> tuple[Array, Array]:
     """For each query, the squared distances and positions of its nearest points, but for its `own` position."""
-    kind = torch.float64 if points.shape[1] < 8 else torch.float32  # in few columns, neighbours are very near
     asked, distances, positions = torch.from_numpy(queries).to(kind), [], []
     for start in range(0, len(points), 2**13):
         part = torch.from_numpy(points[start : start + 2**13]).to(kind)
@@ -135,4 +136,6 @@ def nearest(queries: Array, points: Array, count: int, own: Array | None = None)
     chosen = torch.cat(distances, 1).topk(min(count, len(points) - 1), largest=False).indices
     best = torch.cat(positions, 1).gather(1, chosen)
     exact = (torch.from_numpy(points)[best] - asked[:, None]).square().sum(2).sort(stable=True)
+    if kind == torch.float32 and (exact.values[:, -1] < 1e-5 * asked.square().sum(1)).float().mean() > 0.02:
+        return nearest(queries, points, count, own, torch.float64)  # rounding chose among such near points
     return exact.values.double().numpy(), best.gather(1, exact.indices).numpy()
