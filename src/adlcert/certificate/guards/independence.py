@@ -41,7 +41,7 @@ def repeated(sample: Sample, what: str) -> Iterator[str]:
         if bdtrc(repeats - 1, size, TOLERATED_REPEATS) > 1e-5:
             continue
         by_chance = _repeats_by_chance(summary.views["values"][chosen], labels[chosen])
-        too_many = bdtrc(repeats - 1, size, min(1, TOLERATED_REPEATS + 3 * (by_chance + 1) / size)) < 1e-5
+        too_many = bdtrc(repeats - 1, size, min(1, TOLERATED_REPEATS + (3 * by_chance + 1) / size)) < 1e-5
         if too_many or 2 * len(counts) + 8 < size - by_chance or _evenly_repeated(counts):
             total = f"{len(sample) - len(np.unique(sample.identities)):,} of the {len(sample):,}"
             yield f"{total} inputs in the {what} are repeats, as after oversampling. {BY_NATURE}"
