@@ -93,10 +93,11 @@ def _narrow_preprocessing(seen: Sample) -> Iterator[str]:
 
 def _unrepeatable_operations(run: Run) -> Iterator[str]:
     before = {name: weights.detach().clone() for name, weights in run.weights.items()}
+    number, batch = next(parts(run.settings, run.seen, 0, Processes()))
     with _Inspection() as seen:
-        run.add_gradient(*next(parts(run.settings, run.seen, 0, Processes())), 1)
+        run.add_gradient(number, batch, 1)
     for name in sorted(seen.random):
-        yield f"The model or the preprocessing draws random numbers ({name}) even in eval mode. Use `nn.Dropout`."
+        yield f"The model draws random numbers ({name}) even in eval mode. Use `nn.Dropout`."
     for name in sorted(seen.narrow):
         yield f"The operation {name} gives less than float64, and cannot be promoted. Let it keep its input's type."
     for (name, weights), gradient in zip(run.weights.items(), run.optimiser.gradients, strict=True):

@@ -17,13 +17,15 @@ NARROW = (torch.float32, torch.float16, torch.bfloat16)
 @contextmanager
 def in_float64() -> Iterator[None]:
     """Every floating tensor that torch makes or is given within this block is float64."""
-    before = torch.get_default_dtype()
+    before, cudnn = torch.get_default_dtype(), torch.backends.cudnn.enabled
     torch.set_default_dtype(torch.float64)
+    torch.backends.cudnn.enabled = False  # its recurrent layers have no gradient in eval mode
     try:
         with _Promotion():
             yield
     finally:
         torch.set_default_dtype(before)
+        torch.backends.cudnn.enabled = cudnn
 
 
 def _rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
@@ -33,7 +35,10 @@ def _rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None
 
 def _view(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """The kernels leave tensors in a layout that not every view fits."""
-    return tensor.view(*args, **kwargs) if kwargs or tensor.is_contiguous() else tensor.reshape(*args)
+    try:
+        return tensor.view(*args, **kwargs)
+    except RuntimeError:
+        return tensor.contiguous().view(*args, **kwargs)
 
 
 _REPLACED: dict[Any, Callable[..., Any]] = {
@@ -56,6 +61,8 @@ class _Promotion(TorchFunctionMode):
 def _promoted(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.double() if value.dtype in NARROW else value
+    if type(value) in (list, tuple):
+        return type(value)(map(_promoted, value))
     if isinstance(value, torch.dtype):
         return torch.float64 if value in NARROW else value
     return torch.float64 if value is torch.FloatTensor else value

@@ -1,7 +1,6 @@
 """A float64 copy of the network, and what one step does to it."""
 
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -92,8 +91,7 @@ class Run:
         return [*(weight.data for weight in self.weights.values()), *self.optimiser.means, *self.optimiser.squares]
 
     def _scores(self, inputs: Inputs) -> Tensor:
-        cudnn: Any = torch.backends.cudnn
-        with cudnn.flags(enabled=False), in_float64():  # cuDNN's recurrent layers have no gradient in eval mode
+        with in_float64():
             return self._network.scores(inputs)
 
 
