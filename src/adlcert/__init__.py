@@ -10,8 +10,7 @@ from adlcert.errors import ClaimRejected, InputError
 
 if TYPE_CHECKING:
     from adlcert.api.bounds import bounds
-    from adlcert.api.certify import certify
-    from adlcert.api.check import check
+    from adlcert.api.certify import certify, check
     from adlcert.api.export import export
     from adlcert.api.paper import paper
     from adlcert.api.penalty import Erf, penalty
@@ -24,7 +23,7 @@ _HOMES: dict[str, str] = {
     "bounds": "api.bounds",
     "Certificate": "api.results",
     "certify": "api.certify",
-    "check": "api.check",
+    "check": "api.certify",
     "export": "api.export",
     "initialise": "api.references",
     "snapshot": "api.references",

@@ -1,5 +1,7 @@
 """The two ways to fail: the command line turns them into exit statuses 2 and 1."""
 
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """Bad or ambiguous input. The message names the culprit, the cause and the fix."""
@@ -14,3 +16,17 @@ class ClaimRejected(Exception):
 
     def __str__(self) -> str:
         return " ".join(self.objections)
+
+
+def refuse(obstacles: Iterable[str]) -> None:
+    found = list(obstacles)
+    if len(found) == 1:
+        raise InputError(found[0])
+    if found:
+        raise InputError(f"{len(found)} things stand in the way." + "".join(f"\n- {text}" for text in found))
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few of many names, for a message."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import adlcert
-from adlcert.certificate.claim import AUTHORS_TOLERANCE
+from adlcert.certificate.mistakes import AUTHORS_TOLERANCE
 from adlcert.certificate.mistakes import count_mistakes
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.decoded.codebook import codeword

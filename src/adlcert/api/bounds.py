@@ -2,25 +2,29 @@
 
 import io
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from adlcert.api.assumptions import assumptions
-from adlcert.api.origin import plain_arguments, repeating_call, write_report
+import numpy as np
+
+from adlcert.api.calls import plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location, require_writable, write_whole
-from adlcert.api.subject import Subject, read_subject, refuse
-from adlcert.certificate.file import Terms
-from adlcert.certificate.guards.data import sample_obstacles
+from adlcert.api.reading import Sources, read_for_author
+from adlcert.certificate.assumptions import assumptions
+from adlcert.certificate.budget import budget_of
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.fields import Terms
+from adlcert.certificate.formats.v2 import Claim, ReadingOptions
+from adlcert.certificate.guards.all import input_obstacles, network_obstacles
 from adlcert.certificate.guards.independence import unstable
-from adlcert.certificate.guards.model import unowned_state
-from adlcert.certificate.network import Network
-from adlcert.certificate.sample import Sample
-from adlcert.errors import InputError
-from adlcert.inputs.code import random_states_kept
-from adlcert.inputs.task import DataOptions
-from adlcert.norms.survey import Survey, survey
+from adlcert.certificate.guards.reference import reference_obstacles
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.errors import InputError, refuse
+from adlcert.inputs.code import isolated
+from adlcert.norms.survey import survey
+from adlcert.norms.tracing import CHECKED, trace
 from adlcert.report.bounds_result import Bounds, layer_norms
 
 PLOT_FILES = ("bounds.png", "margins.png")
@@ -37,6 +41,7 @@ class ReportedBounds(Bounds):
         write_report(path, bounds_page(self, repeating_call("bounds", self.arguments)), self.arguments)
 
 
+@isolated()
 def bounds(
     model: Any,
     data: Any,
@@ -66,40 +71,43 @@ def bounds(
     if input_norm is not None and not 0 < input_norm < math.inf:
         raise InputError(f"--input-norm must be a finite number above 0, got {input_norm}.")
     files = [] if plots is None else _plot_files(plots, [model, data, weights, reference, preprocess])
-    options = DataOptions(label, classes, preprocess)
-    subject = read_subject(
-        model, data, weights=weights, reference=reference, model_arguments=model_arguments, options=options
-    )
-    if subject.weights is None:
+    reading = {"model_arguments": model_arguments, "label": label, "classes": classes, "preprocess": preprocess}
+    sources = Sources(model, data, weights=weights, reference=reference, device="cpu", **reading)  # type: ignore[arg-type]
+    word = Terms(pretrained=bool(pretrained), repeats=bool(repeats))
+    evidence, _, options = read_for_author(sources, word, initial_weights=True)
+    if evidence.weights is None:
         raise InputError("The model was given as code, which is untrained. Give its trained weights with --weights.")
-    terms = Terms(reference=subject.reference.kind, pretrained=bool(pretrained), repeats=bool(repeats))
-    result = bounds_of(subject, delta, input_norm, terms)
+    refuse([*unstable(evidence.sample, "data"), *reference_obstacles(evidence, evidence.weights)])
+    result = _bounds_of(evidence, options, delta, input_norm)
     if files:
         _write_plots(result, files)
     given = {"model": model, "weights": weights, "reference": reference, "data": data, "input_norm": input_norm}
-    given |= {"delta": delta, "pretrained": terms.pretrained, "repeats": terms.repeats}
-    arguments = plain_arguments(given | {"model_arguments": model_arguments} | vars(options))
-    return ReportedBounds(**vars(result), arguments=arguments)
+    given |= {"delta": delta, "pretrained": word.pretrained, "repeats": word.repeats}
+    return ReportedBounds(**vars(result), arguments=plain_arguments(given | reading))
 
 
-def bounds_of(subject: Subject, delta: float, input_norm: float | None, terms: Terms) -> Bounds:
-    assert subject.weights is not None
-    with random_states_kept():
-        refuse([*unstable(subject.sample, "data"), *subject.reference_obstacles(terms.pretrained)])
-        trained, start = map(subject.architecture.with_weights, (subject.weights, subject.reference.state))
-        found = survey(trained, start, subject.sample, delta, input_norm)
-        # A bound of 1 or more is true whatever the data, so the guards that read all of it wait for a lower one.
-        if any(bound.value is not None and bound.value < 1 for bound in found.bounds):
-            refuse(list(_obstacles_to_a_claim(subject, trained, terms.repeats)))
-    return _result(found, subject.sample, terms)
+def bounds_beside(claim: Claim, evidence: Evidence) -> Bounds:
+    """For a certificate's report. The author's choices cost these bounds what they cost the certificate."""
+    # A network that no bound covers, such as a language model, may take hours to run over its data on a CPU.
+    first, _ = next(evidence.sample.batches(CHECKED))
+    if obstacle := trace(evidence.architecture.with_weights(evidence.weights or {}), first).obstacle:
+        raise InputError(f"None applies: {obstacle}.")
+    if not np.array_equal(replace(evidence.sample).identities, evidence.sample.identities):  # a copy reads them anew
+        raise InputError("The examples have changed since the claim was counted.")
+    budget = budget_of(claim.delta, claim.terms)
+    if (delta := float(budget.delta) * 0.5**budget.bits) < 1e-300:
+        raise InputError("The author's extra bits leave them too small a δ for floating point.")
+    return _bounds_of(evidence, claim.reading, delta, None)
 
 
-def _obstacles_to_a_claim(subject: Subject, trained: Network, repeats: bool) -> Iterator[str]:
-    yield from unowned_state(trained, subject.sample, trusted_code=subject.built)
-    yield from sample_obstacles(subject.sample, "data", repeats=repeats)
-
-
-def _result(found: Survey, sample: Sample, terms: Terms) -> Bounds:
+def _bounds_of(evidence: Evidence, options: ReadingOptions, delta: float, input_norm: float | None) -> Bounds:
+    sample, evidence = evidence.sample, replace(evidence, seed=0, unlabeled=None)
+    trained, start = map(evidence.architecture.with_weights, (evidence.weights or {}, evidence.reference))
+    found = survey(trained, start, sample, delta, input_norm)
+    # A bound of 1 or more is true whatever the data, so the guards that read all of it wait for a lower one.
+    # Like the estimator's, these bounds count the weights' distance from the reference.
+    if any(bound.value is not None and bound.value < 1 for bound in found.bounds):
+        refuse([*input_obstacles(evidence, EstimatorProof), *network_obstacles(evidence, {"original": trained})])
     case = found.case
     distances = any(bound.value is not None and bound.name.startswith("daniely_granot") for bound in found.bounds)
     return Bounds(
@@ -112,7 +120,7 @@ def _result(found: Survey, sample: Sample, terms: Terms) -> Bounds:
         input_norm=case.input_norm,
         margins=case.statistics.margins,
         decisions=list(sample.decisions),
-        assumptions=assumptions(terms, sample) + found.assumptions,
+        assumptions=assumptions(evidence, EstimatorProof, options) + found.assumptions,
     )
 
 

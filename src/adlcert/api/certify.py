@@ -1,86 +1,80 @@
-"""`certify`: search for a short message, then let the trusted core say what it proves."""
+"""`certify` and `check`: a bound for a trained network, from its training data alone."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from adlcert.api.authoring import as_author, certificate_by, obstacles
+from adlcert.api.reading import Read, read_for_author
+from adlcert.api.request import CertifyRequest, taking
+from adlcert.api.results import Certificate, setting_of
+from adlcert.certificate.assumptions import assumptions
+from adlcert.certificate.budget import budget_of
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.mistakes import plain_error
+from adlcert.errors import refuse
+from adlcert.methods.decoded.method import DecodedMethod
+from adlcert.methods.estimator.method import EstimatorMethod
+from adlcert.methods.structure import flops_per_example
+from adlcert.report.checkup import Checkup
+from adlcert.report.claims import Measured
 
-import numpy as np
-import torch
-
-from adlcert.api.assumptions import assumptions
-from adlcert.api.estimator import obstacles_of, served
-from adlcert.api.evidence import evidence_for, impurities
-from adlcert.api.preparation import Prepared, prepare
-from adlcert.api.reports import origin_of
-from adlcert.api.request import Request, taking
-from adlcert.api.results import Certificate, setting
-from adlcert.api.resuming import journal_for
-from adlcert.api.subject import refuse
-from adlcert.certificate.bits import Bits
-from adlcert.certificate.claim import issue
-from adlcert.certificate.file import exact
-from adlcert.certificate.guards.independence import changes_between_passes
-from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
-from adlcert.certificate.network import full_precision
-from adlcert.certificate.proofs.decoded.decoder import decode
-from adlcert.certificate.proofs.decoded.message import ESTIMATOR
-from adlcert.certificate.sample import Progress
-from adlcert.certificate.tails import binomial_bound
-from adlcert.methods.decoded.search import find_message
-from adlcert.methods.estimator.search import find_estimator
-from adlcert.methods.journal import Journal
-from adlcert.report.claims import HoldOut
-from adlcert.report.progress import progress_bar
+MOST_FLOPS_FOR_DISPLAY = 1e12  # past this, the original's training error is measured on part of the sample
 
 
-@taking(Request)
-def certify(request: Request) -> Certificate:
+@taking(CertifyRequest)
+def certify(request: CertifyRequest) -> Certificate:
     """Prove an upper bound on the true error of a network of this architecture, from its training data alone.
 
     By default the claim is about the network that the certificate's message decodes to, which `export` returns.
     """
-    prepared = prepare(request)
-    refuse(obstacles_of(prepared))
-    subject, task = prepared.subject, prepared.task
-    estimating, shown = request.method == "estimator", request.progress and task.processes.rank == 0
-    with journal_for(prepared) as journal, progress_bar(shown) as progress, served():
-        if estimating:
-            message, sampling = find_estimator(task, subject.weights or {}, request.effort, progress)
-        else:
-            message, sampling = _best_message(prepared, journal, progress), None
-        evidence = evidence_for(subject, prepared.unlabeled, str(task.device), task.processes, progress, estimating)
-        assumed = assumptions(prepared.terms, task.sample, unlabeled=prepared.unlabeled is not None)
-        claim = issue(message, evidence, float(request.delta), prepared.terms, assumed, sampling)
-    refuse(impurities(claim, evidence, task.sample))
-    if not np.array_equal(
-        replace(task.sample).identities, prepared.identities
-    ):  # augmenting that is too rare for a probe
-        refuse([changes_between_passes("data")])
-    origin = origin_of(vars(request), subject)
-    return Certificate(
-        claim, setting(subject), prepared.original_error, [*_hold_outs(prepared, message)], origin=origin
+    method, read, error, found = _prepare(request)
+    refuse(found)
+    return certificate_by(method, read, request, error)
+
+
+@taking(CertifyRequest)
+def check(request: CertifyRequest) -> Checkup:
+    """Read everything as `certify` would, without searching. The result lists every obstacle, and is false if any."""
+    method, (evidence, _, options), error, found = _prepare(request)
+    described, seconds = method.forecast(evidence, budget_of(request.delta, evidence.terms), timed=not found)
+    shapes = {name: tuple(tensor.shape) for name, tensor in evidence.reference.items()}
+    return Checkup(
+        setting=setting_of(evidence.sample),
+        shapes={name: tuple(shape) for name, shape in (options.layout or {}).items()},
+        described={name: shape for name, shape in shapes.items() if name in described},
+        kept={name: shape for name, shape in shapes.items() if name not in described},
+        reference=evidence.terms.reference,
+        error=error,
+        seconds=seconds,
+        assumptions=assumptions(evidence, method.proof, options),
+        obstacles=found,
     )
 
 
-def _best_message(prepared: Prepared, journal: Journal, progress: Progress) -> Bits:
-    task = prepared.task
-    if prepared.unlabeled is not None and prepared.original is not None:
-        with full_precision():
-            answers = [prepared.original.scores(inputs).argmax(1).cpu() for inputs, _ in task.sample.batches()]
-        task = replace(task, imitated=torch.cat(answers))
-    return find_message(task, prepared.subject.weights, prepared.moving, prepared.request.effort, journal, progress)
-
-
-def _hold_outs(prepared: Prepared, message: Bits) -> Iterator[HoldOut]:
-    task, test = prepared.task, prepared.test
-    if test is None:
-        return
-    decoded = None
-    if not message.startswith(ESTIMATOR):
-        decoded = task.architecture.with_weights(decode(message, task.reference), task.device)
-    for name, network in [("decoded", decoded), ("original", prepared.original)]:
-        if network is not None:
-            tally = count_mistakes(network, test.batches(), TOLERANCE)
-            bound = binomial_bound(
-                tally.failures, tally.examples, exact(float(prepared.request.delta)) / prepared.terms.tried
+def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, Read, Measured | None, list[str]]:
+    moving = request.moving or ("head" if request.pretrained else "all")
+    methods: dict[str, DecodedMethod | EstimatorMethod] = {
+        "code": DecodedMethod(request.effort, moving, imitates=request.unlabeled is not None),
+        "estimator": EstimatorMethod(request.effort),
+    }
+    method = methods[request.method]
+    read = read_for_author(request, request.word(), initial_weights=method.proof.uses_initial_weights)
+    read = as_author(read, request.seed)
+    found, error = obstacles(method, read), _original_error(read.evidence)
+    if error and not request.allow_chance:
+        guess = read.evidence.sample.few(error.examples).guessing_error
+        if error.error >= guess - 2 * (guess * (1 - guess) / error.examples) ** 0.5 and error.error > guess / 2:
+            found.append(
+                f"The trained model is wrong on {error.error:.1%} of this data, and guessing the commonest class on "
+                f"{guess:.1%}. Check that the inputs are prepared as in training (--preprocess) and that the labels "
+                "are in the model's order (--classes). To go on all the same, pass --allow-chance."
             )
-            yield HoldOut(name, tally.failures, tally.examples, float(bound))
+    return method, read, error, found
+
+
+def _original_error(evidence: Evidence) -> Measured | None:
+    weights, sample = evidence.weights, evidence.sample
+    if weights is None:
+        return None
+    if not evidence.terms.pretrained and all(t.equal(evidence.reference[name]) for name, t in weights.items()):
+        return None
+    network = evidence.architecture.with_weights(weights, evidence.device)
+    few = sample.few(max(512, int(MOST_FLOPS_FOR_DISPLAY / flops_per_example(network, sample))))
+    return Measured(plain_error(network, few), len(few))

@@ -37,7 +37,7 @@ def demo() -> Demo:
     certificate = certify(model, data, reference="builtin")
     with tempfile.TemporaryDirectory() as folder:
         certificate.save(path := Path(folder, "digits.json"))
-        verification, size = verify(path, architecture, data, reference="builtin"), path.stat().st_size
+        verification, size = verify(path, architecture, data), path.stat().st_size
     class_bounds = bounds(model, data, reference="builtin", input_norm=INPUT_NORM)
     sketched = _through_the_papers_compressor(snapshot(model), start, data[0][:SKETCHED_IMAGES].flatten(1))
     return Demo(certificate, verification, size, class_bounds["daniely_granot_tuned"], sketched)

@@ -6,17 +6,15 @@ from safetensors.torch import save
 from torch import nn
 
 from adlcert.api.outputs import Location, require_writable, write_whole
+from adlcert.api.reading import Sources, given_tensors, model_for, reference_of, version_hints
 from adlcert.api.results import Certificate, claim_of
-from adlcert.api.subject import read_reference
-from adlcert.certificate import fingerprints
-from adlcert.certificate.bits import MessageError, from_hex
-from adlcert.certificate.claim import foreign_reference
-from adlcert.certificate.proofs.decoded.decoder import decode
-from adlcert.certificate.reference import unsaved
-from adlcert.errors import InputError
+from adlcert.certificate.bits import MessageError
+from adlcert.certificate.claim import foreign_network, message_of
+from adlcert.certificate.proofs.base import NoProof
+from adlcert.certificate.state import tensors, unsaved
+from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
-from adlcert.inputs.model import read_model, read_network
-from adlcert.inputs.models.architecture import own_state
+from adlcert.inputs.model import read_network
 
 
 @isolated()
@@ -34,27 +32,25 @@ def export(
     """
     if out is not None:
         require_writable(out, [certificate, model, reference])
-    claim, architecture = claim_of(certificate), read_model(model, model_arguments, has_reference=reference is not None)
-    if claim.estimator:
-        raise InputError(
-            "There is no network to export: this certificate was made with --method estimator, and covers your own "
-            "weights as they are. Deploy those."
-        )
-    network = read_network(architecture, shapes_from=None if reference is None or reference == "builtin" else reference)
-    start = read_reference(reference, architecture, claim.terms.unsaved).state
-    if foreign := foreign_reference(claim, start):
-        raise InputError(foreign)
+    claim = claim_of(certificate)
+    code, _ = model_for(claim, Sources(model, None, reference=reference, model_arguments=model_arguments))
+    network = read_network(code, shapes_from=None if reference == "builtin" else reference)
     try:
-        message = from_hex(claim.message, claim.bits)
-        if fingerprints.of_message(message) != claim.fingerprints.message:
-            raise MessageError("the message does not match its fingerprint")
-        state = decode(message, start)
+        start = reference_of(code, claim.terms, reference, given_tensors(code, reference), claim.format)
+        if foreign := foreign_network(claim, start):
+            raise ClaimRejected(foreign + version_hints(claim))
+        decoded = network.with_weights(claim.proof.decode(message_of(claim)[1], start)).module
     except MessageError as error:
         raise InputError(f"There is no network to export: {error}.") from None
-    decoded = network.with_weights(state).module
+    except (ClaimRejected, NoProof) as error:
+        raise InputError(f"There is no network to export. {error}") from None
     if out is not None:
-        # A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should.
-        built = own_state(network.module)
-        changed = {name: state[name] for name in unsaved(decoded) if not state[name].equal(built[name])}
-        write_whole(out, save({name: tensor.clone() for name, tensor in (decoded.state_dict() | changed).items()}))
+        write_weights(out, decoded, network.module)
     return decoded
+
+
+def write_weights(path: Location, module: nn.Module, as_built: nn.Module) -> None:
+    """A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should."""
+    held, built = tensors(module), tensors(as_built)
+    changed = {name: held[name] for name in unsaved(module) if not held[name].equal(built[name])}
+    write_whole(path, save({name: tensor.clone() for name, tensor in (module.state_dict() | changed).items()}))

@@ -7,14 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from adlcert.api.estimator import served
-from adlcert.api.subject import read_reference
+from adlcert.api.reading import authors_terms, given_tensors, reference_of
+from adlcert.certificate.fields import Terms
 from adlcert.certificate.network import Inputs, Network, on_device
 from adlcert.certificate.state import plain, tensors
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.models.architecture import read_architecture
 from adlcert.inputs.models.stand_in import StandIn
+from adlcert.methods.estimator.method import form_errors_explained
 from adlcert.methods.estimator.penalty import SmoothBound
 
 
@@ -34,7 +35,9 @@ class Penalty:
         if not isinstance(examples, Integral) or int(examples) < 1:
             raise InputError(f"examples must be the size of the whole training set, not {examples!r}.")
         self._architecture = read_architecture(model)
-        self._reference = read_reference(reference, self._architecture).state
+        given = given_tensors(self._architecture, reference)
+        terms = authors_terms(self._architecture, reference, given, Terms(), initial_weights=True)
+        self._reference = reference_of(self._architecture, terms, reference, given)
         self._model, self._examples, self._seed = model, int(examples), seed
         if tensors(model).keys() != self._reference.keys():
             raise InputError("Give the penalty the model itself, without DataParallel or torch.compile around it.")
@@ -48,7 +51,7 @@ class Penalty:
         rows, numbers = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs), labels.long()
         if labels.numel() != rows or ((numbers != labels) | (numbers < 0) | (numbers >= self._classes)).any():
             raise InputError(f"The penalty needs one class number from 0 to {self._classes - 1} for each input.")
-        with served():
+        with form_errors_explained():
             return self._bound(inputs, numbers.flatten())
 
     def _begin(self, inputs: Inputs) -> SmoothBound:

@@ -1,14 +1,15 @@
-"""The arguments of `certify` and `check`, stated once."""
+"""The arguments of the commands that issue a certificate, stated once."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Literal, ParamSpec, TypeVar, get_args
+from typing import Literal, ParamSpec, TypeVar, get_args
 
 from adlcert.api.outputs import Location
-from adlcert.certificate.file import MOST_BITS
+from adlcert.api.reading import Sources
+from adlcert.certificate.fields import MOST_BITS, Terms
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
 from adlcert.methods.decoded.plans import Moving
@@ -17,17 +18,49 @@ from adlcert.methods.problem import Effort
 P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
-Method = Literal["code", "estimator"]
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Request(Sources):
+    pretrained: bool = False
+    effort: Effort = "normal"
+    delta: float = 0.05
+    tried: int = 1
+    extra_bits: int = 0
+    repeats: bool = False
+    resume: Location | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        self._require_choice("effort", *get_args(Effort))
+        self._require_whole("tried", 1, 10**10)
+        self._require_whole("extra_bits", 0, MOST_BITS)
+        if not isinstance(self.delta, Real) or not 0 < float(self.delta) < 1:
+            raise InputError(f"delta must lie strictly between 0 and 1, not {self.delta!r}.")
+
+    def word(self) -> Terms:
+        """The terms that the user states."""
+        flags = {"pretrained": bool(self.pretrained), "repeats": bool(self.repeats)}
+        return Terms.model_validate({"tried": int(self.tried), "extra_bits": int(self.extra_bits), **flags})
+
+    def _require_choice(self, name: str, *allowed: str | None) -> None:
+        if (value := getattr(self, name)) not in allowed:
+            raise InputError(f"{name} must be one of {', '.join(filter(None, allowed))}, not {value!r}.")
+
+    def _require_whole(self, name: str, least: int, most: int) -> None:
+        if not isinstance(value := getattr(self, name), Integral) or not least <= int(value) <= most:
+            raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CertifyRequest(Request):
     """Arguments:
 
     model: the trained module, or code that builds the architecture (a function, a class or "file.py:name").
     data: the training examples, in any form of docs/inputs.md.
     weights: trained weights for `model`. Code without them is fitted from the reference.
-    reference: weights that never saw `data`: a `snapshot`, a file or "builtin". The default is zeros.
+    reference: weights that never saw `data`: a `snapshot`, a file or "builtin". The default is zeros. Only the
+        estimator uses a given one without `pretrained`.
     pretrained: your word that the reference was trained on other data.
     unlabeled: fresh inputs. The claim then covers your own weights instead of the decoded ones.
     test: fresh examples, for the test error and the hold-out bound. They do not affect the certificate.
@@ -46,46 +79,16 @@ class Request:
     model_arguments, label, classes, preprocess: see docs/inputs.md.
     """
 
-    model: Any
-    data: Any
-    _: KW_ONLY
-    weights: Any = None
-    reference: Any = None
-    pretrained: bool = False
-    unlabeled: Any = None
-    test: Any = None
-    method: Method = "code"
-    effort: Effort = "normal"
+    method: Literal["code", "estimator"] = "code"
     moving: Moving | None = None
-    delta: float = 0.05
-    tried: int = 1
-    extra_bits: int = 0
-    repeats: bool = False
     allow_chance: bool = False
     seed: int = 0
-    device: str = "auto"
-    resume: Location | None = None
-    progress: bool = True
-    distributed: bool = False
-    model_arguments: dict[str, Any] | str | None = None
-    label: str | None = None
-    classes: Sequence[Any] | str | None = None
-    preprocess: str | Callable[[Any], Any] | None = None
 
     def __post_init__(self) -> None:
-        choices = {"method": get_args(Method), "effort": get_args(Effort), "moving": (*get_args(Moving), None)}
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in allowed:
-                raise InputError(f"{name} must be one of {', '.join(filter(None, allowed))}, not {value!r}.")
-        for name, least, most in [("tried", 1, 10**10), ("extra_bits", 0, MOST_BITS), ("seed", 0, 2**62)]:
-            if not isinstance(value := getattr(self, name), Integral) or not least <= int(value) <= most:
-                raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-        if not isinstance(self.delta, Real) or not 0 < float(self.delta) < 1:
-            raise InputError(f"delta must lie strictly between 0 and 1, not {self.delta!r}.")
-
-    def sources(self) -> list[object]:
-        """Everything that may name a file which must not be written over."""
-        return [self.model, self.data, self.weights, self.reference, self.unlabeled, self.test, self.preprocess]
+        super().__post_init__()
+        self._require_choice("method", "code", "estimator")
+        self._require_choice("moving", *get_args(Moving), None)
+        self._require_whole("seed", 0, 2**62)
 
 
 def taking(arguments: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P, T]]:
@@ -94,6 +97,7 @@ def taking(arguments: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P
     def decorate(function: Callable[[R], T]) -> Callable[P, T]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            inspect.signature(call).bind(*args, **kwargs)  # its error names no class of ours
             with isolated():
                 return function(arguments(*args, **kwargs))
 

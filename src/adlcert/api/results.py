@@ -1,26 +1,106 @@
 """What `certify` and `verify` return."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
+from torch import nn
+
+from adlcert.api.calls import NAMING_FILES, READING, plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location, write_whole
-from adlcert.api.reports import Reported
-from adlcert.api.subject import Subject
-from adlcert.certificate.file import MOST_BYTES, Claim, read_claim, write_claim
-from adlcert.errors import InputError
-from adlcert.report.claims import Issued, Setting
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.formats.files import MOST_BYTES, read_claim, write_claim
+from adlcert.certificate.formats.v2 import Claim
+from adlcert.certificate.proofs.base import Findings
+from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import State, tensors
+from adlcert.errors import ClaimRejected, InputError
+from adlcert.inputs.code import isolated
+from adlcert.report.claims import ClaimInWords, Setting
 from adlcert.report.document import Block
-from adlcert.report.model_card import model_card_section
+from adlcert.report.model_card import model_card, model_card_section
+
+UNSAVED = "certificate.json"  # stands for the file's name until there is one
+OTHER_BOUNDS = "The paper's bound and the classical ones"
+
+
+@dataclass
+class Call:
+    """What a result keeps of the call that made it. A pickled result leaves the model and the data behind."""
+
+    arguments: dict[str, Any]
+    shapes: State  # tensors with no values
+    evidence: Evidence | None = None
+    findings: Findings | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Call, (plain_arguments(self.arguments), self.shapes)
 
 
 @dataclass(frozen=True, repr=False)
-class Certificate(Issued, Reported):
+class Certificate(ClaimInWords):
+    call: Call = field(kw_only=True, compare=False)
+
+    @classmethod
+    def of(
+        cls, claim: Claim, evidence: Evidence, findings: Findings, arguments: Mapping[str, Any], **shown: Any
+    ) -> Self:
+        shapes = {name: tensor.to("meta") for name, tensor in evidence.reference.items()}
+        call = Call(_inputs(arguments), shapes, evidence, findings)
+        shown.setdefault("assumed", claim.assumptions)
+        return cls(claim, setting_of(evidence.sample), **shown, call=call)
+
+    @property
+    def model(self) -> nn.Module:
+        """A copy of the network that the claim covers, on the CPU and in eval mode."""
+        if self.call.evidence is None or self.call.findings is None:
+            raise InputError("A pickled result holds no network. `adlcert.export` rebuilds it.")
+        covered = self.call.findings.networks[self.claim.covers]
+        return self.call.evidence.architecture.with_weights(tensors(covered.module)).module
+
     def save(self, path: Location) -> None:
         write_whole(path, write_claim(self.claim))
-        self.origin.arguments["certificate"] = path  # the report and the model card name the file
+        self.call.arguments["certificate"] = path  # the report and the model card name the file
 
     def document(self) -> list[Block]:
-        return [*super().document(), *model_card_section(self.model_card())]
+        return [*super().document(), *([] if self.recomputed else model_card_section(self.model_card()))]
+
+    def report(self, path: Location) -> None:
+        """Write one self-contained HTML page for an auditor."""
+        from adlcert.report.page_contents import claim_page  # matplotlib is slow to import
+
+        page = claim_page(self, self.call.shapes, self._norm_bounds(), self._recheck(), self.model_card())
+        write_report(path, page, self.call.arguments)
+
+    def model_card(self) -> str:
+        """The claim in a few lines of Markdown."""
+        return model_card(self, self._recheck())
+
+    def _recheck(self) -> str:
+        given, claim = self.call.arguments, self.claim
+        needed = ["model", "data", *claim.proof.needs]
+        needed += [name for name in READING if name == "preprocess" or getattr(claim.reading, name) is None]
+        if claim.terms.reference == "given":
+            needed.append("reference")
+        named = plain_arguments(given).get("certificate", ...)
+        arguments = {"certificate": UNSAVED if named is ... else named} | {name: given.get(name) for name in needed}
+        if arguments.get("weights", ...) is None:
+            arguments["weights"] = ...  # they were inside the model, which an auditor builds afresh
+        return repeating_call("verify", arguments)
+
+    @isolated()
+    def _norm_bounds(self) -> Any:
+        """The bounds on the original weights, or a sentence on why there are none."""
+        from adlcert.api.bounds import bounds_beside  # verifying needs no norms
+
+        evidence = self.call.evidence
+        if evidence is None or evidence.weights is None:
+            return f"{OTHER_BOUNDS} need the original weights, which were not at hand."
+        try:
+            return bounds_beside(self.claim, evidence)
+        except Exception as error:  # they are only a comparison, and the user's own code runs in them
+            return f"{OTHER_BOUNDS} were not computed. {error}"
 
 
 def claim_of(certificate: Certificate | Location) -> Claim:
@@ -33,7 +113,16 @@ def claim_of(certificate: Certificate | Location) -> Claim:
         raise InputError(f"Cannot read {certificate}: {error.strerror}.") from None
 
 
-def setting(subject: Subject) -> Setting:
-    sample = subject.sample
+def setting_of(sample: Sample) -> Setting:
     counts = sample.labels.bincount(minlength=len(sample.classes)).tolist()
     return Setting(dict(zip(sample.classes, counts, strict=True)), sample.guessing_error, sample.decisions)
+
+
+def report_rejection(rejection: ClaimRejected, arguments: Mapping[str, Any], path: Location) -> None:
+    from adlcert.report.page_contents import rejection_page
+
+    write_report(path, rejection_page(rejection.objections, repeating_call("verify", _inputs(arguments))), arguments)
+
+
+def _inputs(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: arguments.get(name) for name in (*NAMING_FILES, *READING)}

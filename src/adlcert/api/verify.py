@@ -1,21 +1,24 @@
-"""`verify`: recompute a claim from the certificate, the architecture, the reference and the data."""
+"""`verify`: recompute a claim from the certificate, the architecture and the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from adlcert.api.assumptions import assumptions
-from adlcert.api.evidence import evidence_for, impurities
 from adlcert.api.outputs import Location
-from adlcert.api.reports import Verified, origin_of
-from adlcert.api.results import Certificate, claim_of, setting
-from adlcert.api.subject import choose_device, read_subject
+from adlcert.api.reading import Sources, read_for_verifier, version_hints
+from adlcert.api.results import Certificate, claim_of
+from adlcert.api.resuming import resumable
+from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.claim import audit
-from adlcert.certificate.guards.independence import identities, overlapping
-from adlcert.certificate.processes import joined
-from adlcert.errors import ClaimRejected, InputError
+from adlcert.certificate.formats.v2 import ReadingOptions
+from adlcert.errors import ClaimRejected, InputError, listed
 from adlcert.inputs.code import isolated
-from adlcert.inputs.task import DataOptions, read_more
 from adlcert.report.progress import progress_bar
+
+MISSING = {
+    "weights": "This certificate is about the original weights. Give them with --weights.",
+    "unlabeled": "This certificate rests on unlabeled inputs. Give them with --unlabeled.",
+}
 
 
 @isolated()
@@ -30,47 +33,57 @@ def verify(
     device: str = "auto",
     progress: bool = True,
     distributed: bool = False,
+    resume: Location | None = None,
     model_arguments: dict[str, Any] | str | None = None,
     label: str | None = None,
     classes: Sequence[Any] | str | None = None,
     preprocess: str | Callable[[Any], Any] | None = None,
-) -> Verified:
+) -> Certificate:
     """Re-check a certificate, and raise `ClaimRejected`, with the reasons, if it does not hold.
 
-    `model` is the architecture; build it afresh, so that nothing learned can hide in it. A claim about the original
-    network also needs its `weights`, and the `unlabeled` inputs if it used any. The rest is as for `certify`.
+    `model` is the class or function that builds the architecture. A claim about the original network also needs its
+    `weights`, and the `unlabeled` inputs if it used any. `label`, `classes` and `model_arguments` default to those
+    that the certificate records. `resume` is a file for a replay's progress; it is believed, so never take one from
+    the certificate's author. The rest is as for `certify`.
     """
-    claim, options = claim_of(certificate), DataOptions(label, classes, preprocess)
-    subject = read_subject(
+    claim = claim_of(certificate)
+    sources = Sources(
         model,
         data,
         weights=weights,
         reference=reference,
+        unlabeled=unlabeled,
+        device=device,
+        distributed=distributed,
         model_arguments=model_arguments,
-        options=options,
-        unsaved_from=claim.terms.unsaved,
+        label=label,
+        classes=classes,
+        preprocess=preprocess,
     )
-    if claim.covers == "original" and subject.weights is None:
-        raise InputError("This certificate is about the original weights. Give them with --weights.")
-    if claim.unlabeled and unlabeled is None:
-        raise InputError("This certificate rests on unlabeled inputs. Give them with --unlabeled.")
-    if subject.reference.unsaved and not claim.terms.unsaved:
-        raise ClaimRejected(["The reference is not the certificate's: it lacks tensors that no state dict saves."])
-    fresh = None
-    if claim.unlabeled:
-        fresh = read_more(subject.model, subject.sample, unlabeled, options, labelled=False)
-        if stale := list(overlapping(identities(subject.sample), identities(fresh), "unlabeled data")):
-            raise ClaimRejected(stale)
-    processes = joined(distributed, len(subject.sample))
-    with progress_bar(progress and processes.rank == 0) as advanced:
-        evidence = evidence_for(subject, fresh, choose_device(device), processes, advanced, claim.estimator is not None)
-        verdict = audit(claim, evidence)
-    if (objections := verdict.objections or impurities(claim, evidence, subject.sample)) or not verdict.recomputed:
-        raise ClaimRejected(objections)
-    # The auditor's own reference decides whether one is assumed, whatever the file says.
-    terms = claim.terms.model_copy(update={"reference": subject.reference.kind})
-    assumed = assumptions(terms, subject.sample, unlabeled=claim.unlabeled is not None)
-    given = {"certificate": certificate, "model": model, "data": data, "reference": reference, "weights": weights}
-    origin = origin_of(given | {"unlabeled": unlabeled, "model_arguments": model_arguments} | vars(options), subject)
-    assumed = list(dict.fromkeys(assumed + claim.assumptions))
-    return Verified(claim, setting(subject), verdict.recomputed, assumed, origin=origin)
+    if claim.reading.preprocess and preprocess is None:
+        raise InputError("This certificate was made with --preprocess. Name the same function.")
+    evidence, _, options = read_for_verifier(sources, claim)
+    for name in claim.proof.needs:
+        if getattr(evidence, name) is None:
+            raise InputError(MISSING[name])
+    with (
+        progress_bar(progress and evidence.processes.rank == 0) as advanced,
+        resumable(replace(evidence, progress=advanced), claim.message, resume, sources.files()) as working,
+    ):
+        try:
+            recomputed, findings = audit(claim, working)
+        except ClaimRejected as rejection:
+            hints = [*_reading_hints(claim.reading, options), *version_hints(claim)]
+            raise ClaimRejected(rejection.objections + hints) from None
+    assumed = list(dict.fromkeys(assumptions(evidence, claim.proof, options) + claim.assumptions))
+    arguments = vars(sources) | {"certificate": certificate}
+    return Certificate.of(claim, evidence, findings, arguments, recomputed=recomputed, assumed=assumed)
+
+
+def _reading_hints(recorded: ReadingOptions, found: ReadingOptions) -> Iterator[str]:
+    def shown(value: Any) -> str:
+        return listed(value) if isinstance(value, list) else str(value)[:200]
+
+    for (name, theirs), (_, ours) in zip(recorded, found, strict=True):
+        if theirs is not None and theirs != ours:
+            yield f"The author's {name.replace('_', ' ')}: {shown(theirs)}. Yours: {shown(ours)}."

@@ -52,6 +52,9 @@ class Reader:
         value = self.natural(2 * most, order)
         return (value + 1) // 2 if value % 2 else -value // 2
 
+    def rest(self) -> Bits:
+        return self._bits[self._position :]
+
     def finish(self) -> None:
         """The code is prefix-free only because a message that goes on is no message."""
         if self._position != len(self._bits):

@@ -38,11 +38,6 @@ def example_digests(inputs: Inputs, labels: Tensor | None = None) -> list[bytes]
     return [sha256(row).digest() for row in rows]
 
 
-def of_examples(digest_sum: int) -> str:
-    """Digests are added as numbers, so the order of the examples does not matter."""
-    return format(digest_sum % 2**256, "064x")
-
-
 def _rows(matrix: Tensor) -> NDArray[np.uint8]:
     kind, stored = (torch.float32, "<f4") if matrix.is_floating_point() else (torch.int64, "<i8")
     return np.ascontiguousarray(matrix.detach().to("cpu", kind).numpy(), stored).view(np.uint8)

@@ -8,7 +8,6 @@ from typing import TypeVar
 import torch
 from torch import Tensor, distributed
 
-from adlcert.certificate.mistakes import Tally
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError
 
@@ -39,9 +38,6 @@ class Processes:
         if self.count > 1:
             distributed.all_gather_object(values, value)
         return values
-
-    def total(self, tally: Tally) -> Tally:
-        return Tally(*map(sum, zip(*self.gather(tally), strict=True)))
 
 
 def joined(wanted: bool, examples: int) -> Processes:

@@ -1,14 +1,34 @@
-"""The two references that need no file and no trust. Both read a module's shapes and layer types, never its values."""
+"""The weights that a message starts from. Zeros and the built-in ones need no file and no trust."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
+from adlcert.certificate.fields import Terms
 from adlcert.certificate.generator import Stream, bell, uniform
-from adlcert.certificate.state import State, aliases, plain, tensors
+from adlcert.certificate.origin import Origin
+from adlcert.certificate.state import NORMALISATIONS, State, buffers, owner, plain, tensors, unsaved
+from adlcert.errors import ClaimRejected, InputError, listed
 
-NORMALISATIONS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
+
+def reference_for(terms: Terms, module: nn.Module, origin: Origin, given: State | None, format: int = 2) -> State:
+    """`given` holds the tensors of a given reference. A buffer that it lacks is zero, or a constant of the code."""
+    state = builtin_reference(module) if terms.reference == "builtin" else zero_reference(module) | (given or {})
+    held = {name: tensor for name, tensor in buffers(module).items() if name not in (given or {})}
+    choices = terms.constants
+    if format == 1:  # it has one answer, for all the unsaved ones
+        held = {name: held[name] for name in unsaved(module) if name in held}
+        choices = dict.fromkeys(held if terms.unsaved else (), terms.unsaved == "built")
+    if choices.keys() != held.keys():  # each choice is paid for by being listed
+        raise ClaimRejected(["The architecture or the reference is not the certificate's: it has other buffers."])
+    built = [name for name in held if choices[name]]
+    if doubted := [name for name in built if not origin.built(held[name])]:
+        raise InputError(
+            f"The certificate takes {listed(doubted)} from the model's code, but this model was not built afresh, and "
+            "may hold learned values there. Pass the class or function that builds it."
+        )
+    return state | {name: plain(held[name]) for name in built}
 
 
 def zero_reference(module: nn.Module) -> State:
@@ -31,19 +51,6 @@ def builtin_reference(module: nn.Module) -> State:
             values = uniform(Stream.BUILTIN, index, tensor.numel()) / math.sqrt(max(1, _fan_in(layer, tensor)))
             state[name] = torch.tensor(values).float().view(tensor.shape)
     return state
-
-
-def unsaved(module: nn.Module) -> list[str]:
-    """The tensors that a state dict leaves out: non-persistent buffers and tensor attributes."""
-    saved = module.state_dict().keys()
-    return [name for name, names in aliases(module).items() if saved.isdisjoint(names)]
-
-
-def owner(module: nn.Module, name: str) -> tuple[nn.Module, str]:
-    """The layer that holds a tensor, and the tensor's name within it."""
-    head, _, rest = name.partition(".")
-    child = module._modules.get(head)
-    return (module, name) if child is None else owner(child, rest)
 
 
 def _is_gain(layer: nn.Module, attribute: str) -> bool:

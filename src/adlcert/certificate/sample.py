@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,34 @@ class Sample:
     @cached_property
     def identities(self) -> NDArray[np.uint64]:
         """Eight bytes of the digest of each input, as the model gets it."""
-        digests = (b"".join(digest[:8] for digest in example_digests(inputs)) for inputs, _ in self.batches())
-        return np.frombuffer(b"".join(digests), np.uint64)
+        return np.frombuffer(self._input_digests, np.uint64)[::4]
+
+    @cached_property
+    def digests(self) -> list[bytes]:
+        """Of each example as it is stored: the digest of its input's digest and its label."""
+        inputs, labels = self._input_digests, self.labels.numpy().astype("<i8")
+        if self.stored is not None:
+            batches = map(self.stored, torch.arange(len(self)).split(BATCH))
+            inputs = b"".join(sha256(example).digest() for batch in batches for example in batch)
+        rows = np.column_stack([np.frombuffer(inputs, "<i8").reshape(-1, 4), labels])
+        return [sha256(row).digest() for row in rows]
+
+    @cached_property
+    def _input_digests(self) -> bytes:
+        return b"".join(b"".join(example_digests(inputs)) for inputs, _ in self.batches())
 
     @property
     def guessing_error(self) -> float:
         """The error of always answering with the commonest class."""
         return 1 - int(self.labels.bincount().max()) / len(self)
+
+
+def identities_of(inputs: Inputs) -> NDArray[np.uint64]:
+    return np.frombuffer(b"".join(example_digests(inputs)), np.uint64)[::4]
+
+
+def changes_between_passes(what: str) -> str:
+    return (
+        f"The {what} differs between two passes, so it is augmented at random. Pass the same examples with the "
+        "transform that you evaluate with, such as `MyDataset(root, transform=eval_transform)`."
+    )

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from adlcert.errors import InputError
 
 State = dict[str, Tensor]
+NORMALISATIONS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
 
 
 def aliases(module: nn.Module) -> dict[str, list[str]]:
@@ -24,6 +25,30 @@ def tensors(module: nn.Module) -> State:
     """Parameters, buffers (non-persistent ones too) and tensor attributes, sorted by name. Tied tensors are one."""
     named = dict(_named_tensors(module))
     return {name: named[name] for name in aliases(module)}
+
+
+def unsaved(module: nn.Module) -> list[str]:
+    """The tensors that a state dict leaves out: non-persistent buffers and tensor attributes."""
+    saved = module.state_dict(keep_vars=True).keys()
+    return [name for name, names in aliases(module).items() if saved.isdisjoint(names)]
+
+
+def buffers(module: nn.Module) -> State:
+    """The tensors that may be constants of the code: all but saved parameters and normalisation's statistics."""
+    hidden = unsaved(module)
+    return {
+        name: tensor
+        for name, tensor in tensors(module).items()
+        if name in hidden
+        or not (isinstance(tensor, nn.Parameter) or isinstance(owner(module, name)[0], NORMALISATIONS))
+    }
+
+
+def owner(module: nn.Module, name: str) -> tuple[nn.Module, str]:
+    """The layer that holds a tensor, and the tensor's name within it."""
+    head, _, rest = name.partition(".")
+    child = module._modules.get(head)
+    return (module, name) if child is None else owner(child, rest)
 
 
 def plain(tensor: Tensor) -> Tensor:

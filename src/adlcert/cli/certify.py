@@ -60,7 +60,7 @@ def _certify(arguments: dict[str, Any], out: Path | None, report: Path | None, a
 
 
 def _check(arguments: dict[str, Any], out: Path | None, report: Path | None, as_json: bool) -> None:
-    from adlcert.api.check import check
+    from adlcert.api.certify import check
 
     _require_writable(out, report, arguments)
     show(checkup := check(**arguments), as_json)
@@ -69,10 +69,10 @@ def _check(arguments: dict[str, Any], out: Path | None, report: Path | None, as_
 
 def _require_writable(out: Path | None, report: Path | None, arguments: dict[str, Any]) -> None:
     from adlcert.api.outputs import require_writable
-    from adlcert.api.request import Request
+    from adlcert.api.request import CertifyRequest
 
     outputs = [path for path in (out, report) if path is not None]
     for path in outputs:
-        require_writable(path, Request(**arguments).sources())
+        require_writable(path, CertifyRequest(**arguments).files())
     if len({path.expanduser().resolve() for path in outputs}) < len(outputs):
         raise InputError(f"--report and --out both name {out}. The report needs a file of its own.")

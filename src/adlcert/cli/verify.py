@@ -31,8 +31,8 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Re-check a certificate. The exit status is 1 if its claim does not hold."""
-    from adlcert.api.origin import require_report_path
-    from adlcert.api.reports import report_rejection
+    from adlcert.api.calls import require_report_path
+    from adlcert.api.results import report_rejection
     from adlcert.api.verify import verify as recipe
 
     arguments = recipe_arguments(context)

@@ -1,7 +1,7 @@
 """What can go wrong with any file that a user names."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -44,9 +44,3 @@ def parsing(path: Path, kind: str) -> AbstractContextManager[None]:
         return f"Cannot read {path} as {kind}: it is cut off, damaged or something else ({cause})"
 
     return reported(message)
-
-
-def listed(names: Iterable[object], most: int = 8) -> str:
-    """The first few of many names, for a message."""
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

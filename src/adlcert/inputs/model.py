@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from adlcert.certificate.network import Network
+from adlcert.certificate.origin import Origin
 from adlcert.certificate.state import State
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints.matching import materialise, read_checkpoint
-from adlcert.inputs.files import listed
+from adlcert.inputs.code import random_states_kept
 from adlcert.inputs.hub.checkpoints import loaded_classifier
 from adlcert.inputs.hub.classifiers import HubClassifier
 from adlcert.inputs.hub.loading import load_published
 from adlcert.inputs.hub.published import HubModel
 from adlcert.inputs.hub.settings import PREFIX, read_settings
-from adlcert.inputs.models.architecture import Architecture, lazy_tensors, own_state, read_architecture, read_keywords
+from adlcert.inputs.models.architecture import Model, lazy_tensors, own_state, read_architecture, read_keywords
 
 
-def read_model(
-    model: Any, arguments: dict[str, Any] | str | None = None, *, has_reference: bool = False
-) -> Architecture:
+def read_model(model: Any, arguments: dict[str, Any] | str | None = None, *, has_reference: bool = False) -> Model:
     """`model` is `hf:NAME`, or anything that `read_architecture` takes.
 
     A transformers classifier with no reference stands for the published model that it was loaded from, and only its
@@ -35,15 +34,18 @@ def read_model(
         return replace(read_model(PREFIX + name, keywords), fine_tuned=model)
     if isinstance(model, str) and model.startswith(PREFIX):
         settings = read_settings(read_keywords(arguments))
-        architecture = read_architecture(lambda: load_published(model.removeprefix(PREFIX), settings))
+        with random_states_kept(seed=0):
+            loaded = load_published(model.removeprefix(PREFIX), settings)
+        architecture = replace(read_architecture(loaded), built=True)
     else:
         architecture = read_architecture(model, arguments)
     if isinstance(architecture.module, HubClassifier):
-        return replace(architecture, published=HubModel(architecture.module))
+        published = HubModel(architecture.module)
+        return replace(architecture, published=published, origin=Origin(published=published.name))
     return architecture
 
 
-def read_weights(architecture: Architecture, source: Any = None) -> State | None:
+def read_weights(architecture: Model, source: Any = None) -> State | None:
     """The user's trained weights: those of `source`, or else of the model that they passed. None if that was code.
 
     A tensor that a checkpoint need not hold, and does not, keeps the module's value. Call `read_task` first.
@@ -54,14 +56,14 @@ def read_weights(architecture: Architecture, source: Any = None) -> State | None
     return own_state(architecture.module) | read_saved_tensors(architecture, source)
 
 
-def read_saved_tensors(architecture: Architecture, source: Any) -> State:
+def read_saved_tensors(architecture: Model, source: Any) -> State:
     """Only the tensors that a checkpoint holds, under the module's names."""
     if architecture.published:
         return architecture.published.read_checkpoint(source)
     return read_checkpoint(source, architecture.module)
 
 
-def read_network(architecture: Architecture, shapes_from: Any = None) -> Network:
+def read_network(architecture: Model, shapes_from: Any = None) -> Network:
     """The network without data, for its tensors alone: nothing is run, so `probabilities` is not looked for.
 
     Lazy layers take their shapes from the checkpoint `shapes_from`.

@@ -21,7 +21,7 @@ from adlcert.inputs.data.layout import Layouts, arrange, by_key, plain_layouts
 from adlcert.inputs.data.left_out import as_column
 from adlcert.inputs.data.preprocess import preprocessed
 from adlcert.inputs.data.readers import read_examples
-from adlcert.inputs.models.architecture import Architecture, lazy_tensors
+from adlcert.inputs.models.architecture import Model, lazy_tensors
 from adlcert.inputs.models.layouts import choose_layouts, made_up
 from adlcert.inputs.models.stand_in import Response, StandIn, shape_lazy_layers
 
@@ -33,9 +33,7 @@ class DataOptions:
     preprocess: str | Callable[[Any], Any] | None = None  # a function, or `file.py:name`
 
 
-def read_task(
-    architecture: Architecture, data: Any, options: DataOptions, *, labelled: bool = True
-) -> tuple[Network, Sample]:
+def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled: bool = True) -> tuple[Network, Sample]:
     """The network is `architecture.module` itself, whose lazy layers have their shapes afterwards."""
     request = replace(_request(architecture.module, options, labelled), features=architecture.features)
     examples, sample, response = _read_inputs(architecture, data, options, request)
@@ -59,9 +57,7 @@ def read_task(
     return Network(architecture.module, response.probabilities), sample
 
 
-def read_more(
-    architecture: Architecture, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True
-) -> Sample:
+def read_more(architecture: Model, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
     """Test or unlabeled data, with the columns and the label map of `like`."""
     with random_states_kept():
         first = by_key(like.take(torch.tensor([0])))
@@ -101,7 +97,7 @@ def _request(module: nn.Module, options: DataOptions, labelled: bool) -> DataReq
 
 
 def _read_inputs(
-    architecture: Architecture, data: Any, options: DataOptions, request: DataRequest
+    architecture: Model, data: Any, options: DataOptions, request: DataRequest
 ) -> tuple[Examples, Sample, Response]:
     """The sample has no labels yet."""
     module, published, function = architecture.module, architecture.published, options.preprocess

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
 
+from adlcert.certificate.budget import Budget
+from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.sample import Sample
@@ -29,6 +31,19 @@ class Problem:
     processes: Processes = field(default_factory=Processes)
     # When the sample holds a frozen body's features, this gives the part of a module that reads them.
     unfrozen: Callable[[nn.Module], nn.Module] | None = None
+
+    @classmethod
+    def of(cls, evidence: Evidence, budget: Budget) -> Self:
+        return cls(
+            architecture=evidence.architecture,
+            reference=evidence.reference,
+            sample=evidence.sample,
+            delta=budget.delta,
+            extra_bits=budget.bits,
+            seed=evidence.seed or 0,
+            device=torch.device(evidence.device),
+            processes=evidence.processes,
+        )
 
     def build(self, state: State) -> tuple[nn.Module, Network]:
         """A whole module that holds `state`, and as much of it as the sample must pass through."""

@@ -62,5 +62,7 @@ class Checkup(Result):
 def _tensors(shapes: Shapes) -> str:
     if not shapes:
         return "none"
-    names = [*shapes][:MOST_NAMES_SHOWN] + ["… (--json lists all)"] * (len(shapes) > MOST_NAMES_SHOWN)
+    names = [*shapes][:MOST_NAMES_SHOWN]
+    if len(shapes) > MOST_NAMES_SHOWN:
+        names.append("… (--json lists all)")
     return f"{sum(map(math.prod, shapes.values())):,} numbers in {', '.join(names)}"

@@ -1,13 +1,15 @@
 """A claim in words: as its author sees it, and as an auditor does."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
-from adlcert.certificate.file import Claim
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, percent_up
+from adlcert.certificate.budget import budget_of
+from adlcert.certificate.claim import message_of
+from adlcert.certificate.formats.v2 import Claim
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, percent_up, share
+from adlcert.report.proofs import in_words
 from adlcert.report.result import Result
 
 MOST_CLASSES_SHOWN = 12
@@ -48,138 +50,103 @@ class HoldOut:
 
 
 @dataclass(frozen=True, repr=False)
-class Claimed(Result):
+class ClaimInWords(Result):
     claim: Claim
     setting: Setting
-
-    @property
-    def bound(self) -> float:
-        return self.claim.bound
-
-    @property
-    def delta(self) -> float:
-        return self.claim.delta
-
-    @property
-    def examples(self) -> int:
-        return self.claim.examples
-
-    @property
-    def mistakes(self) -> int:
-        return self.claim.mistakes
-
-    @property
-    def bits(self) -> int:
-        return self.claim.bits
-
-    @property
-    def covers(self) -> Literal["decoded", "original"]:
-        return self.claim.covers
+    assumed: Sequence[str]
+    recomputed: Claim | None = None  # by a verifier's own counts
+    original_error: Measured | None = None
+    hold_outs: Sequence[HoldOut] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        stated = self.claim.model_dump(exclude={"format", "message", "fingerprints"}, exclude_none=True)
-        return stated | {"guessing_error": self.setting.guessing_error, "decisions": list(self.setting.decisions)}
-
-    def _statement(self, lead: str = "") -> list[Block]:
-        claim, guess = self.claim, self.setting.guessing_error
-        confidence = (
-            f"{(100 * (1 - Decimal(repr(claim.delta)))).normalize():f}" if claim.delta >= 1e-9 else "over 99.9999999"
-        )
-        network = "the decoded network" if claim.covers == "decoded" else "the original network"
-        sentence = (
-            f"With {confidence}% confidence, {network} is wrong on at most {percent_up(claim.bound)} of new data."
-        )
-        beside = f"Always guessing the commonest class is wrong on {guess:.2%}"
-        beside += ", so this bound says nothing useful." if claim.bound >= guess else "."
-        which = {
-            "decoded": "The decoded network has the same architecture, with the weights that the certificate's "
-            "message spells out; `export` hands it over. The claim is not about the original weights.",
-            "original": "The claim is about the trained weights themselves, untouched.",
-        }
-        return [Paragraph(lead + sentence, prominent=True), Paragraph(f"{beside} {which[claim.covers]}")]
-
-    def _counts(self, counted: Claim) -> list[tuple[str, str]]:
-        terms, counted_on = counted.terms, "original" if counted.estimator else "decoded"
-        paid = [f"{terms.extra_bits:,} for the author's choices"] * (terms.extra_bits > 0)
-        paid += [f"a choice among {terms.tried:,}"] * (terms.tried > 1)
-        paid += ["1 for the source of unsaved tensors"] * (terms.unsaved is not None)
-        rows = [
-            ("Message", ", and ".join([f"{counted.bits:,} bit{'s' * (counted.bits > 1)}", *paid])),
-            (f"Training error, {counted_on}", _share(counted.mistakes, counted.examples)),
+        claim, found = self.claim, self.recomputed
+        fields = claim.model_dump(include={"covers", "bound", "delta", "examples", "mistakes", "bits"})
+        fields |= claim.proof.summary() | {"terms": claim.terms.model_dump(exclude_none=True)}
+        fields["metrics"] = [
+            {"name": metric.name, "label": None, "observed": stated.mistakes / stated.examples, "bound": stated.bound}
+            for metric, stated in zip(message_of(claim)[0], claim.statements, strict=True)
         ]
-        if estimator := counted.estimator:
-            rows.append(("Information in the weights", f"{math.ceil(estimator.nats):,} nats"))
-            rows.append(
-                ("The estimator's loss", f"{percent_up(estimator.loss)} ({estimator.draws:,} draws an example)")
-            )
-        if unlabeled := counted.unlabeled:
-            rows.append(("Disagreement with the original", _share(unlabeled.disagreements, unlabeled.examples)))
-        return rows
-
-    def _decisions(self) -> list[Block]:
-        return [Heading("Decided while reading"), Bullets(self.setting.decisions)] if self.setting.decisions else []
-
-
-@dataclass(frozen=True, repr=False)
-class Issued(Claimed):
-    original_error: Measured | None
-    hold_outs: Sequence[HoldOut]
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
+        fields |= {"assumptions": list(self.assumed), "guessing_error": self.setting.guessing_error}
+        fields["decisions"] = list(self.setting.decisions)
+        if found:
+            recount = {"bound": found.bound, "mistakes": found.mistakes} | found.proof.summary()
+            return fields | {"verified": True, "recomputed": recount}
+        return fields | {
             "original_training_error": self.original_error and self.original_error.error,
             "hold_out": [asdict(held) | {"error": held.mistakes / held.examples} for held in self.hold_outs],
         }
 
-    def document(self) -> list[Block]:
-        rows = self._counts(self.claim)
-        if self.original_error and not self.claim.estimator:
-            rows.append(("Training error, original", self.original_error.words(self.examples)))
-        for held in self.hold_outs:
-            words = f"{_share(held.mistakes, held.examples)}; hold-out bound {percent_up(held.bound)}"
-            rows.append((f"Test error, {held.network}", words))
-        advice = (
-            "A hold-out bound holds, each on its own, if the test set influenced no choice."
-            if self.hold_outs
-            else "A fresh test set usually gives a tighter bound; --test shows it."
+    def sentence(self) -> str:
+        claim = self.claim
+        confidence = f"{(100 * (1 - Decimal(repr(claim.delta)))).normalize():f}"
+        return (
+            f"With {confidence if claim.delta >= 1e-9 else 'over 99.9999999'}% confidence, the {claim.covers} network "
+            f"is wrong on at most {percent_up(claim.bound)} of new data."
         )
-        return [
-            *self._statement(),
-            Table(rows + self.setting.facts()),
-            *self._decisions(),
-            Heading("Assumed"),
-            Bullets(self.claim.assumptions),
-            Paragraph(advice),
-        ]
 
-
-@dataclass(frozen=True, repr=False)
-class Verification(Claimed):
-    recomputed: Claim
-    assumptions: Sequence[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        recount = self.recomputed.model_dump(include={"bound", "mistakes", "unlabeled", "estimator"}, exclude_none=True)
-        return super().to_dict() | {"verified": True, "recomputed": recount, "assumptions": list(self.assumptions)}
+    def errors(self) -> dict[str, tuple[float, str]]:
+        """Each error that was measured on the sample, as a number and in words."""
+        counted = self.recomputed or self.claim
+        found = {
+            in_words(counted.proof).counted: (
+                counted.mistakes / counted.examples,
+                share(counted.mistakes, counted.examples),
+            )
+        }
+        if original := self.original_error:
+            found.setdefault("Training error, original", (original.error, original.words(counted.examples)))
+        return found
 
     def document(self) -> list[Block]:
-        matched = [name for name, digest in self.recomputed.fingerprints if digest]
+        counted, guess = self.recomputed or self.claim, self.setting.guessing_error
+        words = in_words(counted.proof)
+        beside = f"Always guessing the commonest class is wrong on {guess:.2%}"
+        beside += ", so this bound says nothing useful." if self.claim.bound >= guess else "."
         rows = [
-            *self._counts(self.recomputed),
-            ("Bound", percent_up(self.recomputed.bound)),
-            *self.setting.facts(),
-            ("Fingerprints that match", ", ".join(matched)),
-            ("Spot check", "an output depends on its own input alone"),
+            ("Message", _message(counted)),
+            *((name, text) for name, (_, text) in self.errors().items()),
+            *words.rows,
         ]
-        return [
-            *self._statement("Verified. "),
-            Heading("Recomputed"),
-            Table(rows),
-            *self._decisions(),
-            Heading("Assumed, on the author's word"),
-            Bullets(self.assumptions),
+        for held in self.hold_outs:
+            found = f"{share(held.mistakes, held.examples)}; hold-out bound {percent_up(held.bound)}"
+            rows.append((f"Test error, {held.network}", found))
+        rows += self.setting.facts()
+        decisions: list[Block] = (
+            [Heading("Decided while reading"), Bullets(self.setting.decisions)] if self.setting.decisions else []
+        )
+        opening = Paragraph(f"{beside} {words.about}")
+        if not self.recomputed:
+            closing: list[Block] = [Heading("Assumed"), Bullets(self.assumed), Paragraph(self._advice())]
+            return [Paragraph(self.sentence(), prominent=True), opening, Table(rows), *decisions, *closing]
+        rows += [
+            ("Bound", percent_up(counted.bound)),
+            ("Fingerprints that match", ", ".join(counted.fingerprints)),
+            ("Guards passed", "on the data, the reference, the model's state, and outputs that depend on one input"),
         ]
+        closing = [Heading("Assumed, on the author's word"), Bullets(self.assumed)]
+        verdict = Paragraph(f"Verified. {self.sentence()}", prominent=True)
+        return [verdict, opening, Heading("Recomputed"), Table(rows), *decisions, *closing]
+
+    def _advice(self) -> str:
+        if not self.hold_outs:
+            return "A fresh test set usually gives a tighter bound; --test shows it."
+        advice = "A hold-out bound holds, each on its own, if the test set influenced no choice."
+        if any(h.network == self.claim.covers and h.mistakes > self.claim.bound * h.examples for h in self.hold_outs):
+            advice += (
+                " The test error is above the certificate's bound, by no more than chance allows on this test set."
+            )
+        return advice
 
 
-def _share(count: int, total: int) -> str:
-    return f"{count / total:.2%} ({count:,} of {total:,})"
+def _message(claim: Claim) -> str:
+    terms = claim.terms
+    sources = budget_of(claim.delta, terms).bits - terms.extra_bits - terms.instance_bits
+    costs = {
+        "for the author's choices": terms.extra_bits,
+        "for the model's Python values, which are free if you pass the code that builds it": terms.instance_bits,
+        "for the sources of buffers": sources,
+    }
+    paid = [f"{bits:,} {what}" for what, bits in costs.items() if bits]
+    if terms.tried > 1:
+        paid.append(f"a choice among {terms.tried:,}")
+    return ", and ".join([f"{claim.bits:,} bits" if claim.bits > 1 else "1 bit", *paid])

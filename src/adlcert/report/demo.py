@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from adlcert.norms.curve import Bound
-from adlcert.report.claims import Issued, Verification
+from adlcert.report.claims import ClaimInWords
 from adlcert.report.document import Block, Heading, Paragraph, Table, figure_up, percent_up
 from adlcert.report.result import Result
 
@@ -20,8 +20,8 @@ class Sketched:
 
 @dataclass(frozen=True, repr=False)
 class Demo(Result):
-    certificate: Issued
-    verification: Verification
+    certificate: ClaimInWords
+    verification: ClaimInWords
     file_bytes: int
     class_bound: Bound
     sketched: Sketched
@@ -32,7 +32,7 @@ class Demo(Result):
 
     def document(self) -> list[Block]:
         found, sketched, theorem = self.certificate, self.sketched, self.class_bound
-        assert found.original_error and theorem.value and theorem.examples_needed
+        assert self.verification.recomputed and found.original_error and theorem.value and theorem.examples_needed
         by_the_paper = [
             ("Sketched and encoded", f"{sketched.seed_bits:,} bits of seed and {sketched.code_bits:,} of code"),
             (

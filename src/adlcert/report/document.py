@@ -46,6 +46,10 @@ def percent_up(bound: float | Fraction) -> str:
     return f"{hundredths // 100}.{hundredths % 100:02d}%"
 
 
+def share(count: int, total: int) -> str:
+    return f"{count / total:.2%} ({count:,} of {total:,})"
+
+
 def figure_up(value: float, digits: int = 3) -> str:
     """A bound of any size to a few digits, never rounded in its favour."""
     if value in (0, math.inf):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from adlcert.norms.curve import Bound
 from adlcert.report.bounds_result import Bounds
-from adlcert.report.claims import Claimed, Issued, Verification
+from adlcert.report.claims import ClaimInWords
 from adlcert.report.document import Bullets, Heading, Paragraph, figure_up, percent_up
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
 
@@ -13,15 +13,12 @@ HEADING = Heading("From training error to the bounds")
 PERCENT_TICKS = ("0%", "25%", "50%", "75%", "100%")
 
 
-def claim_ladder(result: Claimed, norms: Bounds | str) -> list[PageBlock]:
+def claim_ladder(result: ClaimInWords, norms: Bounds | str) -> list[PageBlock]:
     """`norms` holds the bounds on the original weights, or says why there are none."""
-    errors = {} if isinstance(norms, str) else {"original": norms.training_error}
-    hold_outs = result.hold_outs[::-1] if isinstance(result, Issued) else []
-    if isinstance(result, Issued) and result.original_error:
-        errors.setdefault("original", result.original_error.error)
-    counted = result.recomputed if isinstance(result, Verification) else result.claim
-    errors["original" if counted.estimator else "decoded"] = counted.mistakes / counted.examples
-    bars = [_measured(f"Training error, {network}", error) for network, error in errors.items()]
+    errors = {name: error for name, (error, _) in reversed(result.errors().items())}
+    if not isinstance(norms, str):
+        errors = {"Training error, original": norms.training_error} | errors
+    bars, hold_outs = [_measured(name, error) for name, error in errors.items()], result.hold_outs[::-1]
     bars += [_measured(f"Test error, {held.network}", held.mistakes / held.examples) for held in hold_outs]
     bars += [
         _proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh")

@@ -1,22 +1,19 @@
 """A claim as a few lines of Markdown, to paste into a model card."""
 
-from adlcert.report.claims import Claimed
+from adlcert.report.claims import ClaimInWords
 from adlcert.report.document import Block, Code, Heading
+from adlcert.report.proofs import in_words
 from adlcert.report.terminal import printable
 
-COVERED = {
-    "decoded": "The claim covers the weights that `adlcert export` writes, not the original ones.",
-    "original": "The claim covers the trained weights, untouched.",
-}
 
-
-def model_card(result: Claimed, sentence: str, command: str) -> str:
+def model_card(result: ClaimInWords, command: str) -> str:
     """Users' names appear only in the command, an indented block, where Markdown reads nothing as markup."""
+    examples = sum(result.setting.class_counts.values())
     lines = [
-        f"**Certified error.** {sentence}",
+        f"**Certified error.** {result.sentence()}",
         f"- Always guessing the commonest class is wrong on {result.setting.guessing_error:.2%}.",
-        f"- {COVERED[result.covers]}",
-        f"- It assumes that new data and the {result.examples:,} training examples are i.i.d. from one source.",
+        f"- {in_words(result.claim.proof).about}",
+        f"- It assumes that new data and the {examples:,} examples are i.i.d. from one source.",
         "",
         "This re-checks the claim and lists its other assumptions:",
         "",

@@ -1,13 +1,12 @@
 """Where a message's bits went, read from the message and the tensors' shapes alone."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from adlcert.certificate.bits import from_hex
-from adlcert.certificate.file import Claim
+from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.decoded.decoder import coordinate_shape
 from adlcert.certificate.proofs.decoded.message import STAGE_BITS, Anchor, Description, read, write_part
 from adlcert.certificate.proofs.estimator.header import read_header
@@ -37,20 +36,17 @@ class Spending:
         return self.tensor.rpartition(".")[0] or self.tensor
 
 
-def where_the_bits_went(claim: Claim, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
-    message = from_hex(claim.message, claim.bits)
-    if claim.estimator:
-        return [HEADING, *_of_an_estimator(claim.bits, claim.estimator.nats, read_header(message, shapes).moving)]
+def bits_of_a_network(message: Bits, total: int, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
     description = read(message, shapes)
     if not description.parts:
-        return [HEADING, Paragraph("The message is one bit, which says that the reference is used unchanged.")]
+        return [HEADING, Paragraph("The message only says that the reference is used unchanged.")]
     spent = _spending(description, shapes)
     path, headers = STAGE_BITS * len(description.path), sum(each.header_bits for each in spent)
-    framing = len(message) - path - headers
+    framing = total - path - headers
     summary = (
-        f"Of {len(message):,} bits, {headers:,} are headers that say how each tensor is built, {path:,} are one path "
-        f"that gives all the coded values, and {framing:,} say which tensors change and how long the path is. "
-        "A tensor that is not listed equals the reference."
+        f"Of {total:,} bits, {headers:,} are headers that say how each tensor is built, {path:,} are one path "
+        f"that gives all the coded values, and {framing:,} say what is claimed, which tensors change and how long "
+        "the path is. A tensor that is not listed equals the reference."
     )
     rows = [
         [
@@ -63,10 +59,11 @@ def where_the_bits_went(claim: Claim, shapes: Mapping[str, Tensor]) -> list[Page
         for each in spent
     ]
     table = Table(rows, ["tensor", "shape", "starts from", "header bits", "coded values"])
-    return [HEADING, Paragraph(summary), _by_layer(spent, path, len(message)), table]
+    return [HEADING, Paragraph(summary), _by_layer(spent, path, total), table]
 
 
-def _of_an_estimator(header: int, nats: float, trained: Sequence[str]) -> list[PageBlock]:
+def bits_of_an_estimator(nats: float, message: Bits, header: int, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
+    trained = read_header(message, shapes).moving
     information = math.ceil(nats / math.log(2))
     parts = {"Message": header, "Information in the weights": information}
     bars = [Bar(label, f"{bits:,} bits", bits / (header + information), "bound") for label, bits in parts.items()]
@@ -74,7 +71,7 @@ def _of_an_estimator(header: int, nats: float, trained: Sequence[str]) -> list[P
         "The message only names a noise. The weights are charged for their squared distance from the reference, in "
         "units of that noise; a nat is 1.44 bits. The certificate records the total, not each layer's share."
     )
-    return [Chart(bars, caption), Paragraph("These tensors may differ from the reference:"), Bullets(trained)]
+    return [HEADING, Chart(bars, caption), Paragraph("These tensors may differ from the reference:"), Bullets(trained)]
 
 
 def _spending(description: Description, shapes: Mapping[str, Tensor]) -> list[Spending]:
@@ -92,7 +89,7 @@ def _by_layer(spent: list[Spending], path: int, total: int) -> Chart:
     for layer in dict.fromkeys(each.layer for each in spent):
         header = sum(each.header_bits for each in spent if each.layer == layer)
         share = per_value * sum(each.coded_values for each in spent if each.layer == layer)
-        value = f"{'≈ ' * (share > 0)}{header + share:,.0f} bits"
+        value = f"{'≈ ' if share else ''}{header + share:,.0f} bits"
         bars.append(Bar(f"Layer {layer}", value, (header + share) / total, "estimate", exact_length=header / total))
     return Chart(
         bars,

@@ -3,28 +3,29 @@
 import io
 from collections.abc import Sequence
 
+from adlcert.certificate.claim import message_of
 from adlcert.certificate.state import State
 from adlcert.report.bounds_plots import plot_margins
 from adlcert.report.bounds_result import Bounds
-from adlcert.report.claims import Claimed, Issued
+from adlcert.report.claims import ClaimInWords
 from adlcert.report.document import Block, Bullets, Code, Heading, Paragraph
 from adlcert.report.ladder import bounds_ladder, claim_ladder
 from adlcert.report.model_card import model_card_section
 from adlcert.report.page import PageBlock, Picture, as_page
-from adlcert.report.page_bits import where_the_bits_went
 from adlcert.report.page_forecast import bounds_forecast, claim_forecast
+from adlcert.report.proofs import in_words
 
 RECHECK = Heading("Re-check it")
 
 
-def claim_page(result: Claimed, shapes: State, norms: Bounds | str, command: str, card: str) -> bytes:
+def claim_page(result: ClaimInWords, shapes: State, norms: Bounds | str, command: str, card: str) -> bytes:
     card_section = model_card_section(card)
     claim, (statement, details) = result.claim, _split([b for b in result.document() if b not in card_section])
     title = "Verification of a certificate"
-    if isinstance(result, Issued):
+    if not result.recomputed:
         title = "Certificate of error rate"
         details = [Heading("Computed by the author"), *details]
-    digests = "\n".join(f"{name:<12} {digest}" for name, digest in claim.fingerprints if digest)
+    digests = "\n".join(f"{name:<12} {digest}" for name, digest in claim.fingerprints.items())
     blocks = [
         *statement,
         Paragraph(
@@ -33,7 +34,7 @@ def claim_page(result: Claimed, shapes: State, norms: Bounds | str, command: str
         ),
         *claim_ladder(result, norms),
         *details,
-        *where_the_bits_went(claim, shapes),
+        *in_words(claim.proof).message(message_of(claim)[1], claim.bits, shapes),
         *claim_forecast(claim, shapes),
         RECHECK,
         Paragraph("This recomputes the claim, and fails if it is false. It runs the architecture's code: read that."),

@@ -1,13 +1,14 @@
 """How a bound would move with more examples. These are forecasts, and prove nothing."""
 
-from adlcert.certificate.bits import from_hex
-from adlcert.certificate.claim import bound_from
-from adlcert.certificate.file import Claim, Unlabeled
+from adlcert.certificate.claim import proved_bounds
+from adlcert.certificate.formats.v2 import Claim
+from adlcert.certificate.metrics.base import Tally
 from adlcert.certificate.state import State
 from adlcert.report.bounds_result import Bounds
 from adlcert.report.document import Heading, figure_up, percent_up
 from adlcert.report.ladder import logarithmic, tone_of
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
+from adlcert.report.proofs import in_words
 
 HEADING = Heading("With more examples: a forecast")
 FACTORS = (2, 4, 10, 100)
@@ -15,8 +16,11 @@ MOST_EXAMPLES = 10**8  # beyond this a tail bound takes seconds
 
 
 def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
-    largest = max(claim.examples, claim.unlabeled.examples if claim.unlabeled else 0)
-    bounds = {factor: _scaled_bound(claim, shapes, factor) for factor in FACTORS if factor * largest <= MOST_EXAMPLES}
+    growing = {name: getattr(claim.proof, name) for name in in_words(claim.proof).growing}
+    largest = max([claim.examples, *growing.values()])
+    bounds = {
+        factor: _scaled_bound(claim, shapes, growing, factor) for factor in FACTORS if factor * largest <= MOST_EXAMPLES
+    }
     if not bounds:
         return []
     top = max(claim.bound, *bounds.values())
@@ -27,11 +31,11 @@ def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
         label = f"{factor * claim.examples:,} examples ({factor}×)"
         bars.append(Bar(label, f"≈ {percent_up(bound)}", bound / top, "estimate"))
     caption = (
-        "Light bars are a forecast, not a guarantee: the bound that as many bits would prove if the training "
+        "Light bars are a forecast, not a guarantee: the bound that as many bits would prove if the counted "
         "error stayed the same on a larger sample. It may not, and a new search would strike another balance between "
         "bits and mistakes."
     )
-    if claim.unlabeled:
+    if growing:
         caption += " The unlabeled inputs grow by the same factor, at the same rate of disagreement."
     return [HEADING, Chart(bars, caption)]
 
@@ -48,11 +52,10 @@ def bounds_forecast(result: Bounds) -> list[PageBlock]:
     return [HEADING, logarithmic([now, *sorted(needed, key=lambda rung: rung[1])], caption, _count)]
 
 
-def _scaled_bound(claim: Claim, shapes: State, factor: int) -> float:
-    fresh = claim.unlabeled
-    fresh = fresh and Unlabeled(examples=factor * fresh.examples, disagreements=factor * fresh.disagreements)
-    scaled = {"examples": factor * claim.examples, "mistakes": factor * claim.mistakes, "unlabeled": fresh}
-    return float(bound_from(claim.model_copy(update=scaled), from_hex(claim.message, claim.bits), shapes))
+def _scaled_bound(claim: Claim, shapes: State, growing: dict[str, int], factor: int) -> float:
+    proof = claim.proof.model_copy(update={name: factor * count for name, count in growing.items()})
+    tallies = [Tally(factor * stated.examples, factor * stated.mistakes) for stated in claim.statements]
+    return float(proved_bounds(claim.model_copy(update={"proof": proof}), tallies, shapes)[0])
 
 
 def _count(examples: float) -> str:

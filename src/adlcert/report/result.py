@@ -19,6 +19,14 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
 
+    def __getattr__(self, name: str) -> Any:
+        """Every key of the JSON is an attribute."""
+        if not name.startswith("_") and name not in getattr(type(self), "__dataclass_fields__", ()):
+            fields = self.to_dict()
+            if name in fields:
+                return fields[name]
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
     def __repr__(self) -> str:
         return as_text(self.document())
 

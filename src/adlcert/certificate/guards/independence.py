@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from adlcert.certificate.guards.summary import Array, summary_of
-from adlcert.certificate.sample import Sample
+from adlcert.certificate.sample import Sample, changes_between_passes
 
 TOLERATED_REPEATS = 0.01
 BY_NATURE = (
@@ -20,13 +20,6 @@ def unstable(sample: Sample, what: str) -> Iterator[str]:
     few = sample.few(512)
     if not np.array_equal(replace(few).identities, replace(few).identities):  # a copy has nothing cached
         yield changes_between_passes(what)
-
-
-def changes_between_passes(what: str) -> str:
-    return (
-        f"The {what} differs between two passes, so it is augmented at random. Pass the same examples with the "
-        "transform that you evaluate with, such as `MyDataset(root, transform=eval_transform)`."
-    )
 
 
 def repeated(sample: Sample, what: str) -> Iterator[str]:

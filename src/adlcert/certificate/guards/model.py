@@ -10,43 +10,52 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from adlcert.certificate.mistakes import TOLERANCE
-from adlcert.certificate.network import Network, full_precision, on_device, raw_output
-from adlcert.certificate.reference import owner
+from adlcert.certificate.network import Inputs, Network, full_precision, on_device, raw_output
+from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.sample import BATCH, Sample
-from adlcert.certificate.state import State, tensors
+from adlcert.certificate.state import tensors
 
 ALONE = 8  # examples that are also run one at a time
 
 
 def impure(network: Network, sample: Sample) -> Iterator[str]:
-    """An example must get the same scores in a full batch, again, in another order and alone."""
+    """An example must get the same scores again, in a full batch, among its own class and alone."""
     few = sample.few(BATCH)
-    batch, _ = next(few.batches())
+    batch, labels = next(few.batches())
     some = torch.arange(len(few)).flip(0)[:: max(1, len(few) // ALONE)][:ALONE]
 
     def scores(rows: Tensor) -> Tensor:
         return network.scores(tree_map(lambda values: values[rows], batch))
 
-    before = {name: tensor.clone() for name, tensor in tensors(network.module).items()}
-    with full_precision():
-        in_batch, first, second = network.scores(batch)[some], scores(some), scores(some)
+    def depends_on_batch() -> bool:
+        whole, of_one_class = network.scores(batch), (labels == labels[0]).nonzero()[:, 0].repeat(2)[:BATCH]
         try:
             alone = torch.cat([scores(row) for row in some.split(1)])
         except (IndexError, RuntimeError, ValueError):  # some layers need two examples, so give each its own twin
             alone = torch.cat([scores(row.repeat(2))[:1] for row in some.split(1)])
+        pairs = (whole[some], scores(some)), (whole[some], alone), (whole[of_one_class], scores(of_one_class))
+        return not all(_close(*pair) for pair in pairs)
+
+    before = {name: tensor.clone() for name, tensor in tensors(network.module).items()}
+    with full_precision():
+        varies, depends = not _close(scores(some), scores(some)), _beyond_rounding(depends_on_batch)
     after = tensors(network.module)
-    if changed := [name for name in before if name not in after or _differ(before[name], after[name], 0)]:
+    if changed := [name for name in before if name not in after or not _equal(before[name], after[name])]:
         yield f"The model changes its own tensor {changed[0]} while it predicts, even in eval mode. Stop that update."
-    elif _differ(first, second):
+    elif varies:
         yield (
             "The model gives one input different outputs, so it depends on chance or on earlier calls, even in eval "
             "mode. Look for `F.dropout` without `training=self.training`, sampled noise or a kept hidden state."
         )
-    elif _differ(first, in_batch) or _differ(first, alone):
+    elif depends:
         yield (
             "The model's output for an example depends on the rest of the batch. Look for BatchNorm with "
             "`track_running_stats=False`, a mean or softmax over dimension 0, or a missing `batch_first=True`."
         )
+
+
+def same_scores(first: Network, second: Network, inputs: Inputs) -> bool:
+    return not _beyond_rounding(lambda: not _close(first.scores(inputs), second.scores(inputs)))
 
 
 def unowned_state(network: Network, sample: Sample, *, trusted_code: bool) -> Iterator[str]:
@@ -65,39 +74,34 @@ def unowned_state(network: Network, sample: Sample, *, trusted_code: bool) -> It
     elif watched.strangers and not trusted_code:
         yield (
             f"The model's `forward` uses an array of shape {tuple(watched.strangers[0].shape)} that is not one of its "
-            "tensors. If it was fitted, register it as a buffer, so that it is paid for. If it is a constant, pass "
+            "tensors. If it was fitted, make it a parameter, so that it is paid for. If it is a constant, pass "
             "the function that builds the model, with the trained one as `weights`."
         )
 
 
-def lost_tensors(module: nn.Module, weights: State, reference: State) -> Iterator[str]:
-    """A message describes only real numbers, so a table of integers or a mask must come from the reference."""
-    for name, tensor in weights.items():
-        whole = not tensor.is_floating_point() and owner(module, name)[1] != "num_batches_tracked"
-        if (whole or not tensor.isfinite().all()) and not tensor.equal(reference[name]):
-            yield (
-                f"The tensor {name} holds integers or infinities, which a message cannot describe, and the reference "
-                "has other values. Give a reference that holds it: a snapshot of the model from before training."
-            )
-
-
-def no_better_than_chance(error: float, sample: Sample) -> Iterator[str]:
-    guess = sample.guessing_error
-    if error >= guess - 2 * (guess * (1 - guess) / len(sample)) ** 0.5 and error > guess / 2:
-        yield (
-            f"The trained model is wrong on {error:.1%} of this data, and guessing the commonest class on {guess:.1%}. "
-            "Check that the inputs are prepared as in training (--preprocess) and that the labels are in the model's "
-            "order (--classes). To go on all the same, pass --allow-chance."
-        )
-
-
-def _differ(first: Tensor, second: Tensor, tolerance: float = TOLERANCE) -> bool:
-    if first.shape != second.shape:
+def _beyond_rounding(differs: Callable[[], bool]) -> bool:
+    """Large scores round coarsely. A wider tolerance would hide real differences too, so ask again in float64."""
+    if not differs():
+        return False
+    try:
+        with in_float64():
+            return differs()
+    except (RuntimeError, TypeError):
         return True
-    first, second = first.detach().double(), second.detach().double()
-    # Rounding grows with the size of the scores.
-    size = float(first.nan_to_num(0, 0, 0).abs().max()) if first.numel() else 0
-    return not torch.allclose(first, second, rtol=0, atol=tolerance * max(1, size / 32), equal_nan=True)
+
+
+def _close(first: Tensor, second: Tensor) -> bool:
+    """Only the gaps between an example's scores count, so neither an offset nor a masked class changes the test."""
+    if first.shape != second.shape:
+        return False
+    first, second = first.detach().cpu().double(), second.detach().cpu().double()
+    top = first.nan_to_num(-torch.inf).argmax(1, keepdim=True)
+    ours, theirs = (scores - scores.gather(1, top) for scores in (first, second))
+    return torch.allclose(ours, theirs, rtol=TOLERANCE / 32, atol=TOLERANCE, equal_nan=True)
+
+
+def _equal(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and torch.allclose(first.double(), second.double(), 0, 0, equal_nan=True)
 
 
 class _Provenance(TorchFunctionMode):

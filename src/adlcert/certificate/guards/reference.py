@@ -1,43 +1,134 @@
-"""Has the reference seen the sample? A program can catch only the ordinary slips."""
+"""Has a given reference seen the sample? No test can prove that it has not, so only the certain cases are refused."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 import torch
-from scipy.special import bdtr
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
 
+from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.mistakes import plain_error
-from adlcert.certificate.network import Network
-from adlcert.certificate.reference import owner
+from adlcert.certificate.network import Network, full_precision
+from adlcert.certificate.reference import builtin_reference, zero_reference
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
+from adlcert.certificate.state import State, buffers, tensors
 
-UNTRAINED_DRAWS = 20
+MOST_DRAWS = 5000  # honest weights beat them all once in as many times
+MOST_WORK = 2**34  # weights times examples, over all draws
+SETTLING_DRAWS = 48  # after which their mean and deviation are trusted
+DEVIATIONS = 12  # a χ² of one degree, the widest case, gets so far once in 50,000 times
+MOST_FEATURES = 128
 REMEDY = (
-    "The reference must not depend on this data. Give the weights from before training, or none. "
-    "If it was trained on other data, say so with --pretrained."
+    "The reference must not depend on this data. Leave it out, or train from `adlcert.initialise(model)` and use "
+    "`--reference builtin`. Only if it was trained on other data, say so with --pretrained."
 )
 
 
-def trained_reference(architecture: Network, reference: State, sample: Sample) -> Iterator[str]:
-    for name, tensor in reference.items():
-        if owner(architecture.module, name)[1] in ("running_mean", "num_batches_tracked") and tensor.any():
-            yield f"The reference has seen data: its {name} is not zero. {REMEDY}"
-            return
-    few = sample.few(1024)
-    error, guess = plain_error(architecture.with_weights(reference), few), few.guessing_error
-    if bdtr(round(error * len(few)), len(few), guess) > 1e-3:
+def reference_obstacles(evidence: Evidence, weights: State | None) -> Iterator[str]:
+    """`weights` are given where the proof counts their distance from the reference."""
+    terms, sample = evidence.terms, evidence.sample
+    if terms.reference != "given" or (terms.pretrained and not sample.other_part):
         return
-    # An untrained network can beat guessing by luck, so a modest lead counts only if no shuffled copy matches it.
-    generator = torch.Generator().manual_seed(0)
-    shuffled = ({name: _shuffled(t, generator) for name, t in reference.items()} for _ in range(UNTRAINED_DRAWS))
-    if error < guess / 2 or (
-        error < 0.85 * guess and all(plain_error(architecture.with_weights(state), few) > error for state in shuffled)
-    ):
-        yield f"The reference already fits the sample: its error is {error:.1%}, and guessing's {guess:.1%}. {REMEDY}"
+    network = evidence.architecture.with_weights(evidence.reference)
+    if terms.pretrained:
+        if plain_error(network, few := sample.few(512)) < few.guessing_error / 2:
+            yield (
+                "The data holds a training part and a test part, and the reference already fits the training part. "
+                "Name the part that it never saw, as in `--label y_test`."
+            )
+    elif name := evidence.origin.published:
+        yield (
+            f"No program can tell whether {name} was trained on these examples: a body that was hides behind a new "
+            "head. If it was trained on other data, say so with --pretrained."
+        )
+    elif name := next(_filled_buffers(evidence), None):
+        yield f"The reference has seen data: its {name} is not what the model's code builds. {REMEDY}"
+    elif weights is not None and _is_same_as(weights, evidence):
+        yield (
+            "The reference is the trained weights themselves. A `state_dict()` goes on changing as the model trains; "
+            f"`adlcert.snapshot(model)` does not. {REMEDY}"
+        )
+    elif fits_beyond_luck(network, sample):
+        yield f"The reference already fits the sample, far better than untrained weights do by luck. {REMEDY}"
 
 
-def _shuffled(tensor: Tensor, generator: torch.Generator) -> Tensor:
-    if not tensor.is_floating_point():
-        return tensor
-    return tensor.flatten()[torch.randperm(tensor.numel(), generator=generator)].view(tensor.shape)
+def fits_beyond_luck(network: Network, sample: Sample) -> bool:
+    """Initial weights are as likely with any signs, so they fit the labels no better than copies with signs redrawn.
+
+    This overwrites the network's parameters.
+    """
+    held = [tensor for tensor in tensors(network.module).values() if isinstance(tensor, nn.Parameter)]
+    drawn = [(tensor, tensor.detach().clone()) for tensor in held if len(tensor.detach().flatten()[:4096].unique()) > 2]
+    size = max(1, sum(tensor.numel() for tensor in held))
+    few, generator = sample.few(min(4096, max(512, 2**27 // size))), torch.Generator().manual_seed(0)
+    found, by_luck = _fit(network, few), []
+    unmatched = torch.ones_like(found, dtype=torch.bool)
+    for count in range(1, min(MOST_DRAWS, max(SETTLING_DRAWS, MOST_WORK // (size * len(few)))) + 1):
+        for tensor, values in drawn:
+            # Values that are all of one sign were drawn around their mean.
+            centre = values.mean() if values.numel() > 16 and values.min() >= 0 else 0
+            tensor.data.copy_(
+                centre + (values - centre) * (2 * torch.randint(2, values.shape, generator=generator) - 1)
+            )
+        by_luck.append(_fit(network, few))
+        unmatched &= found > by_luck[-1]
+        if count == SETTLING_DRAWS:
+            deviation, mean = torch.std_mean(torch.stack(by_luck), 0)
+            if (unmatched & (found - mean > DEVIATIONS * (deviation + 1 / len(few)))).any():
+                return True
+            unmatched[1:] = False  # only the first measure goes on, to the exact test
+        if not unmatched.any():
+            return False
+    return count == MOST_DRAWS
+
+
+def _fit(network: Network, sample: Sample) -> Tensor:
+    """How well the scores agree with the labels; then how well a linear rule could, on them and on the last layers.
+
+    So a trained body shows through a new head.
+    """
+    layers = [layer for layer in network.module.modules() if isinstance(layer, nn.Linear)][-3:]
+    seen: dict[nn.Module | None, list[Tensor]] = {None: []}
+
+    def keep(layer: nn.Module, given: tuple[Tensor, ...]) -> None:
+        if given and given[0].ndim == 2:
+            seen.setdefault(layer, []).append(given[0][:, :: -(-given[0].shape[1] // MOST_FEATURES)].clone())
+
+    with full_precision(), ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_pre_hook(keep))
+        for inputs, _ in sample.batches():
+            seen[None].append(network.scores(inputs).log_softmax(1))
+    labels = one_hot(sample.labels, len(sample.classes)).double()
+    labels -= labels.mean(0)
+    features = [torch.cat(parts).double().nan_to_num(0, 0, 0) for parts in seen.values()]
+    features = [table - table.mean(0) for table in features if len(table) == len(sample)]
+    scores = features[0] - features[0].mean(1, keepdim=True)
+    fits = [(scores * labels).sum() / (scores.norm() * labels.norm())]
+    for table in features:
+        gram, cross = table.T @ table, table.T @ labels
+        fits.append((cross * (torch.linalg.pinv(gram, rtol=1e-9, hermitian=True) @ cross)).sum() / labels.norm() ** 2)
+    return torch.stack(fits).nan_to_num(0)
+
+
+def _filled_buffers(evidence: Evidence) -> Iterator[str]:
+    """Such as BatchNorm's statistics, or a table that was fitted before training began."""
+    module, origin = evidence.architecture.module, evidence.origin
+    blank = zero_reference(module)
+    for name, own in tensors(module).items():
+        tensor = evidence.reference[name]
+        if isinstance(own, nn.Parameter) or tensor.equal(blank[name]):
+            continue
+        if name not in buffers(module) or (
+            not origin.built(tensor) and not any(tuple(tensor.shape) in build.varying for build in origin.builds)
+        ):
+            yield name
+
+
+def _is_same_as(weights: State, evidence: Evidence) -> bool:
+    reference, module = evidence.reference, evidence.architecture.module
+    if not all(tensor.equal(reference[name]) for name, tensor in weights.items()):
+        return False
+    usual = builtin_reference(module)
+    return any(tensor.any() and not tensor.equal(usual[name]) for name, tensor in reference.items())

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from adlcert.certificate.state import State, aliases, plain, tensors
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
-from adlcert.inputs.files import listed
 from adlcert.inputs.models.architecture import lazy_tensors, read_architecture
 
 _WRAPPERS = ("module", "_orig_mod")

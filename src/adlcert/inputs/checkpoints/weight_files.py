@@ -11,11 +11,11 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints import torch_files
 from adlcert.inputs.checkpoints.torch_files import SAVE_A_STATE_DICT, Inert
 from adlcert.inputs.data.array_files import read_npz
-from adlcert.inputs.files import existing_file, listed, parsing
+from adlcert.inputs.files import existing_file, parsing
 
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "net", "network", "module", "weights")
 _IN_A_FOLDER = ("*.index.json", "*.safetensors", "pytorch_model.bin")

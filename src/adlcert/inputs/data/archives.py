@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.array_files import read_npz, read_safetensors, zipped_shape
 from adlcert.inputs.data.examples import DataRequest, Examples, from_arrays
 from adlcert.inputs.data.roles import choose_fields
-from adlcert.inputs.files import listed, table_suffix
+from adlcert.inputs.files import table_suffix
 
 _FILES = {".npz": read_npz, ".safetensors": read_safetensors}
 _PART = re.compile(r"^(train|test|val|valid)_|_(train|test|val|valid)$", re.IGNORECASE)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adlcert.errors import InputError
-from adlcert.inputs.files import listed
+from adlcert.errors import InputError, listed
 
 Array = NDArray[Any]
 Fields = dict[str, Array]  # by the keyword that `forward` takes each as

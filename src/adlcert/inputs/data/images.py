@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields
-from adlcert.inputs.files import listed, parsing
+from adlcert.inputs.files import parsing
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".pgm", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")  # not all that Pillow knows: EPS starts a program

@@ -12,9 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import Array
-from adlcert.inputs.files import listed
 
 _NAME_THEM = "List the label of each of the model's outputs, in order, with --classes"
 _MISSING = ("", "nan", "None", "<NA>", "NaT")

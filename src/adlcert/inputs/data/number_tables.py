@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.delimited import number_text
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, from_arrays
 from adlcert.inputs.data.roles import choose_fields, find_label
 from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, is_numeric, read_table, table_examples
-from adlcert.inputs.files import listed
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 

@@ -34,7 +34,7 @@ def preprocessed(examples: Examples, function: Callable[[Any], Any], *, scale: b
             return stacked([one(position) for position in positions.tolist()])
 
     in_grey = examples.in_grey and preprocessed(examples.in_grey, function, scale=scale)
-    decision = "The preprocessing gets one example at a time" + (", with bytes divided by 255." if scale else ".")
+    decision = "The preprocessing gets one example at a time" + (", with bytes scaled to [0, 1]." if scale else ".")
     return replace(
         examples, fetch=fetch, stored=stored, slow=True, in_grey=in_grey, decisions=(*examples.decisions, decision)
     )

@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import ONLY, DataRequest
-from adlcert.inputs.files import listed
 
 Split = tuple[dict[str, Any], Any, dict[str, Any]]  # the inputs by keyword, the labels, and the rest by name
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.delimited import Row, number_text, read_delimited, text_lines
 from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array
-from adlcert.inputs.files import listed, parsing, table_suffix
+from adlcert.inputs.files import parsing, table_suffix
 
 INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
 Block = tuple[list[str], list[Any]]  # some rows: the place of each, such as "line 3", and the cells of each column

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from torch.utils.data import DataLoader
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.datasets import loader_dataset, require_positions
 from adlcert.inputs.data.delimited import number_text
 from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
 from adlcert.inputs.data.roles import LABEL_NAMES, are_parts, find_label
 from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, read_table, table_examples
-from adlcert.inputs.files import existing_file, listed
+from adlcert.inputs.files import existing_file
 
 TEXT_NAMES = (
     *("text", "texts", "sentence", "review", "content", "document", "comment", "message", "tweet", "x"),

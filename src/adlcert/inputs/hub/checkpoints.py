@@ -11,10 +11,9 @@ import torch
 from torch import nn
 
 from adlcert.certificate.state import State
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints.matching import bare_name, read_checkpoint, refuse_faults
 from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
-from adlcert.inputs.files import listed
 from adlcert.inputs.hub.classifiers import HubClassifier
 from adlcert.inputs.hub.loading import LOADING, calling
 from adlcert.inputs.hub.settings import PREFIX

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from adlcert.certificate.reference import builtin_reference, owner
+from adlcert.certificate.reference import builtin_reference
+from adlcert.certificate.state import owner
 from adlcert.errors import InputError
 from adlcert.inputs.files import reported
 from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier, Publication, TextClassifier

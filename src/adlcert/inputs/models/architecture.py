@@ -2,13 +2,16 @@
 
 import copy
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from adlcert.certificate.origin import Origin, carries_data, watch
 from adlcert.certificate.state import State, plain, tensors, with_state
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
@@ -16,38 +19,57 @@ from adlcert.inputs.models.published import Published
 
 
 @dataclass(frozen=True)
-class Architecture:
+class Model:
     module: nn.Module  # ours alone, in eval mode; `read_task` gives its lazy layers their shapes
     built: bool  # False for the user's own instance, whose tensors may be trained
     classes: tuple[str, ...] | None = None  # the names that the model itself brings
     features: tuple[str, ...] | None = None  # likewise, for the columns of a table
+    origin: Origin = field(default_factory=Origin)
     published: Published | None = None  # set for an `hf:` model, whose module holds the published weights
     fine_tuned: Any = None  # the transformers model that the user passed in place of `hf:NAME`
 
 
-def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Architecture:
+def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Model:
     """`model` is `file.py:name`, `package.module:name`, a builder, a module or a scikit-learn model."""
     keywords = read_keywords(arguments)
     label = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
+    build, from_file = None, isinstance(model, str)
     with random_states_kept(seed=0):  # seeded, so that two builds on one machine are alike
-        if isinstance(model, str):
+        if from_file:
             model = named_object(model)
         built = callable(model) and not isinstance(model, nn.Module)
         if built:
+            handed_data = carries_data(None if from_file else model, keywords)  # a file's own tables are its code
             with users_code(f"Building {label}"):
-                model = model(**keywords)
+                model, build = watch(partial(model, **keywords))
+            build = None if handed_data else build
         elif keywords:
             raise InputError(f"{label} is already built, so it takes no arguments. Name its class or function.")
     if isinstance(model, nn.Module):
-        return Architecture(private_copy(model), built)
+        module = private_copy(model)
+        if build:
+            return Model(module, built, origin=Origin(build, deploy=partial(_deployed, build.builder)))
+        deploy = partial(_deployed, lambda: private_copy(module).train())
+        return Model(module, built, origin=Origin(None, module, users_model=lambda: module, deploy=deploy))
     if any(kind.__module__.startswith("sklearn.") for kind in type(model).__mro__):
-        from adlcert.inputs.models.scikit_learn import convert
+        from adlcert.inputs.models.scikit_learn import OwnPredict, convert
 
         converted, classes, features = convert(model)
-        return Architecture(converted, False, classes, features)
+        origin = Origin(picks_columns=features is not None, users_model=partial(OwnPredict, model))
+        return Model(converted, False, classes, features, origin)
     raise InputError(
         f"{label} gives a {type(model).__name__}, not a model. Name a function or class that builds a torch.nn.Module."
     )
+
+
+def _deployed(builder: Callable[[], nn.Module], like: nn.Module) -> nn.Module:
+    """What a user gets who builds the model, loads the state dict of `like` and calls `eval()`."""
+    with random_states_kept(seed=0), users_code("Building the model and loading its weights"):
+        model = builder()
+        # A wrapper changes the tensors' names but not their order. Assigning writes to no tensor of the user's.
+        saved = dict(zip(model.state_dict(), copy.deepcopy(like).cpu().state_dict().values(), strict=True))
+        model.load_state_dict(saved, assign=True)
+    return private_copy(model)
 
 
 def private_copy(module: nn.Module) -> nn.Module:

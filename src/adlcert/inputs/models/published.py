@@ -19,4 +19,4 @@ class Published(Protocol):
         """The data after the model's own preprocessing, ready for `forward`."""
 
     def read_checkpoint(self, source: Any) -> State:
-        """Fine-tuned weights, under the names of `Architecture.module`."""
+        """Fine-tuned weights, under the names of `Model.module`."""

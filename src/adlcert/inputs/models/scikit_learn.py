@@ -1,5 +1,8 @@
 """Fitted scikit-learn classifiers as modules that make the same predictions."""
 
+import sys
+import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 from adlcert.errors import InputError
+from adlcert.inputs.code import users_code
 
 _ACTIVATIONS = {"identity": nn.Identity, "logistic": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU}
 
@@ -29,6 +33,20 @@ class Standardise(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return inputs * self.log_gain.exp() + self.shift
+
+
+@dataclass(frozen=True)
+class OwnPredict:
+    """The estimator's own `predict`, which a subclass may have changed."""
+
+    estimator: Any
+
+    def predict(self, inputs: Tensor) -> Any:
+        table = inputs.double().numpy()
+        if (names := getattr(self.estimator, "feature_names_in_", None)) is not None and "pandas" in sys.modules:
+            table = sys.modules["pandas"].DataFrame(table, columns=names)
+        with users_code("The model's `predict`"), warnings.catch_warnings(action="ignore"):
+            return self.estimator.predict(table)
 
 
 def convert(estimator: Any) -> tuple[nn.Module, tuple[str, ...], tuple[str, ...] | None]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from adlcert.certificate.claim import AUTHORS_TOLERANCE
+from adlcert.certificate.mistakes import AUTHORS_TOLERANCE
 from adlcert.certificate.proofs.decoded.message import MOST_STAGES, STAGE_BITS, Description, write
 from adlcert.methods.decoded.fit import DEVIATIONS_EVERY, StepSettings
 from adlcert.methods.decoded.hyperparameters import Hyperparameters

@@ -10,11 +10,11 @@ import torch
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.state import State
+from adlcert.inputs.data.cache import cached
 from adlcert.methods.decoded import frozen
 from adlcert.methods.decoded.fit import Fit, StepSettings
 from adlcert.methods.decoded.hyperparameters import attempts_for
 from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
-from adlcert.methods.decoded.preloading import fits_in_memory, preloaded_if_slow
 from adlcert.methods.problem import Effort, Problem
 
 PASSES = 2  # over the sample: to choose a message, and to count its mistakes
@@ -37,11 +37,11 @@ def _expected_seconds(problem: Problem, groups: list[list[Plan]], effort: Effort
     total = PASSES * for_few * len(problem.sample) / len(few.sample) / problem.processes.count
     for plans in groups:
         cut = frozen.cut(problem, plans)
-        cached = cut.problem_on(few, cut.features(few, lambda *_: None)) if cut else few
-        if not cut and fits_in_memory(problem.sample):
-            cached = replace(few, sample=preloaded_if_slow(few.sample))
-        attempts = attempts_for(cached, effort, len(problem.sample))
-        fit = Fit(cached, plans[-1], attempts[0], window=1)
+        quick = (
+            cut.problem_on(few, cut.features(few, lambda *_: None)) if cut else replace(few, sample=cached(few.sample))
+        )
+        attempts = attempts_for(quick, effort, len(problem.sample))
+        fit = Fit(quick, plans[-1], attempts[0], window=1)
         steps = sum(hyper.steps(len(plans)) for hyper in attempts)
         total += (1 + CODEWORD_SHARE) * steps * _seconds(partial(fit.run, 2, StepSettings(1, 0))) / 2
     return total

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from adlcert.certificate.proofs.decoded.decoder import anchor_matrix
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix, describable
-from adlcert.certificate.reference import builtin_reference, owner
-from adlcert.certificate.state import State, tensors
+from adlcert.certificate.reference import builtin_reference
+from adlcert.certificate.state import State, owner, tensors
 from adlcert.methods.problem import Effort, Problem
 from adlcert.methods.structure import structure_of
 

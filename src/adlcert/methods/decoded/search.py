@@ -6,24 +6,23 @@ from functools import partial
 from typing import Any
 
 from adlcert.certificate.bits import Bits
-from adlcert.certificate.claim import AUTHORS_TOLERANCE
-from adlcert.certificate.mistakes import margins
+from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, margins
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import UNCHANGED, Description, write
 from adlcert.certificate.sample import BATCH, Progress
 from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound
+from adlcert.inputs.data.cache import cached
 from adlcert.methods.decoded import frozen
 from adlcert.methods.decoded.centring import centred
 from adlcert.methods.decoded.coding import Coding
 from adlcert.methods.decoded.hyperparameters import Hyperparameters, attempts_for
+from adlcert.methods.decoded.journal import Journal
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
-from adlcert.methods.decoded.preloading import preloaded_if_slow
 from adlcert.methods.decoded.prior import rounded_parts
 from adlcert.methods.decoded.shaping import Shaping, pruned
-from adlcert.methods.journal import Journal
 from adlcert.methods.problem import Effort, Problem
 
 
@@ -33,23 +32,23 @@ def find_message(
     """The message with the least bound. All messages belong to one code, so choosing among them is already paid for."""
     scored = []
     for number, plans in enumerate(plan_groups(problem, weights, moving, effort)):
-        cached = _with_cached_inputs(problem, plans, f"{number} features", journal, progress)
-        attempts = attempts_for(cached, effort, len(cached.sample))
+        quick = _with_cached_inputs(problem, plans, f"{number} features", journal, progress)
+        attempts = attempts_for(quick, effort, len(quick.sample))
         runner = _Runner(journal, progress, sum(hyper.steps(len(plans)) for hyper in attempts))
-        normalised, restored = centred(cached, plans)
+        normalised, restored = centred(quick, plans)
         for attempt, hyper in enumerate(attempts):
             reseeded = replace(normalised, seed=problem.seed + 1000 * attempt)
             message = restored(runner.message(reseeded, plans, hyper, f"{number}.{attempt}"))
-            scored.append((_approximate_bound(cached, message), message))
+            scored.append((_approximate_bound(quick, message), message))
         if number == 0:
-            scored.append((_approximate_bound(cached, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
+            scored.append((_approximate_bound(quick, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
     return problem.processes.gather(min(scored)[1] if scored else UNCHANGED)[0]
 
 
 def _with_cached_inputs(problem: Problem, plans: list[Plan], key: str, journal: Journal, progress: Progress) -> Problem:
     cut = frozen.cut(problem, plans)
     if cut is None:
-        return replace(problem, sample=preloaded_if_slow(problem.sample))
+        return replace(problem, sample=cached(problem.sample))
     saved = journal.once(key, lambda: {"features": cut.features(problem, progress)})
     return cut.problem_on(problem, saved["features"])
 

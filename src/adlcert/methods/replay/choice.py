@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
+from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.batches import is_image
@@ -35,7 +35,7 @@ PART_NUMBERS = 2**30  # written in one pass; about a quarter of them are in memo
 
 
 def error_bound(network: Network, held: Sample, bits: int) -> float:
-    mistakes = count_mistakes(network, held.batches(), TOLERANCE).failures
+    mistakes = round(plain_error(network, held) * len(held))
     return float(binomial_bound(mistakes, len(held), Fraction(1, 20), bits))
 
 

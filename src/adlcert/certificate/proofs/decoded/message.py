@@ -126,7 +126,8 @@ def write_part(part: Part, shape: tuple[int, ...]) -> Bits:
 def _read_part(reader: Reader, shape: tuple[int, ...]) -> Part:
     anchor = Anchor(reader.natural(max(Anchor)))
     gain = 0 if anchor == Anchor.ZERO else reader.integer(MOST_EXPONENT, 1)
-    entries = tuple(reader.integer(MOST_EXPONENT, 2) for _ in range(math.prod(shape) * (anchor == Anchor.LISTED)))
+    listed = math.prod(shape) if anchor == Anchor.LISTED else 0
+    entries = tuple(reader.integer(MOST_EXPONENT, 2) for _ in range(listed))
     if not reader.fixed(1):
         return Part(anchor, gain, None, entries)
     height, width = as_matrix(shape)

@@ -68,7 +68,7 @@ def read_header(message: Bits, tensors: Iterable[str]) -> Header:
         if min(grid) < 1 or not 1 < max(grid) <= LONGEST_SIDE:
             raise MessageError(f"there is no basis of {grid[0]} by {grid[1]}")
         tilts = [reader.integer(MOST_TILT, 1) for _ in tilts]
-    output = [reader.integer(most, 6) for most in (MOST_SCALE, MOST_SCALE, MOST_REACH) * reader.fixed(1)]
+    output = [reader.integer(most, 6) for most in (MOST_SCALE, MOST_SCALE, MOST_REACH)] if reader.fixed(1) else []
     reader.finish()
     return Header(
         moving=tuple(moving),

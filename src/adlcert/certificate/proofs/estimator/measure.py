@@ -1,16 +1,17 @@
 """One pass over the examples: prove the network's form, count its mistakes and sample the estimator's loss."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from adlcert.certificate.mistakes import TOLERANCE, Tally, margins, tally
-from adlcert.certificate.network import Batch, Inputs, Network
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.mistakes import TOLERANCE, margins
+from adlcert.certificate.network import Inputs, Network
 from adlcert.certificate.proofs.estimator.form import Form, Layer, read_form, trace
 from adlcert.certificate.proofs.estimator.header import Header
 from adlcert.certificate.proofs.estimator.noise import ROUNDING, Noise, margin_of, reach_of
@@ -21,18 +22,13 @@ LOSS_UNIT = 2**24  # losses are added as whole numbers, rounded up
 NUMBERS_AT_ONCE = 2**16
 
 
-class Sampling(NamedTuple):
-    draws: int  # for each example
-    seed: Sequence[int] | None = None  # a verifier has none, and draws on the operating system's entropy
-
-
 class Measurement(NamedTuple):
-    mistakes: Tally
-    loss: int  # the sum over examples and draws, in units of 1/LOSS_UNIT
+    mistakes: Tensor
+    loss: Fraction  # the mean over examples and draws
     nats: float
 
 
-class Reading:
+class FormReader:
     """A network as features and layers, in float64. The layers must come out the same from every batch."""
 
     def __init__(self, network: Network, moving: Sequence[str], weights: State, reference: State) -> None:
@@ -58,23 +54,16 @@ class Reading:
         return forms[0], forms[1].layers
 
 
-def measure(
-    header: Header,
-    network: Network,
-    states: tuple[State, State],
-    examples: Iterable[Batch],
-    sampling: Sampling,
-    tolerance: float,
-) -> Measurement:
-    """`states` are the trained one, which `network` holds, and the reference."""
-    reading, generator = Reading(network, header.moving, *states), np.random.default_rng(sampling.seed)
-    noise, nats, loss = None, math.inf, 0
+def measure(header: Header, network: Network, evidence: Evidence, draws: int) -> Measurement:
+    """`network` holds the evidence's weights, and `draws` are made for each example."""
+    reading = FormReader(network, header.moving, evidence.weights or {}, evidence.reference)
+    generator, tolerance, noise, nats = evidence.generator(1), evidence.tolerance, None, math.inf
 
     def normal(shape: torch.Size) -> Tensor:
         return torch.from_numpy(generator.standard_normal(shape))
 
-    def mistaken(inputs: Inputs, labels: Tensor) -> Tensor:
-        nonlocal noise, nats, loss
+    def mistake_and_loss(inputs: Inputs, labels: Tensor) -> Tensor:
+        nonlocal noise, nats
         form, reference = reading(inputs, len(labels))
         if noise is None:
             noise = Noise.named_by(header, form.layers)
@@ -85,13 +74,13 @@ def measure(
         # Where the module itself, in float32, is wrong and the formula is not, the module is believed.
         doubted = ~actual.isfinite() | ((actual <= 0) & (margin_of(form.outputs(), labels) > TOLERANCE))
         first, variance = form.first_outputs(), noise.variance(noise.frame.energies(form.features))
-        order = torch.arange(len(labels)).repeat(sampling.draws)
+        order, loss = torch.arange(len(labels)).repeat(draws), torch.zeros_like(labels)
         for rows in order.split(max(1, NUMBERS_AT_ONCE // first.shape[1])):
             drawn = noise.losses(first[rows], variance[rows], form.layers[-1], labels[rows], normal, tolerance)
-            loss += int((drawn.where(~doubted[rows], 1.0) * LOSS_UNIT).ceil().sum())
-        return actual <= tolerance
+            loss.index_add_(0, rows, (drawn.where(~doubted[rows], 1.0) * LOSS_UNIT).ceil().long())
+        return torch.stack([actual <= tolerance, loss], 1)
 
-    mistakes = tally(mistaken, examples)
+    mistakes, losses = evidence.measure(evidence.sample, mistake_and_loss, "Sampling the estimator").T
     if not math.isfinite(nats):
         raise FormError("it lies infinitely far from the reference")
-    return Measurement(mistakes, loss, nats)
+    return Measurement(mistakes, Fraction(sum(losses.tolist()), LOSS_UNIT * draws * len(losses)), nats)

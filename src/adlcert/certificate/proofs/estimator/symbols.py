@@ -44,7 +44,8 @@ class Symbol(Tensor):
         operation = function.overloadpacket.__name__
         if operation not in KNOWN or set(kwargs or ()) - {"memory_format"}:
             shown = "item" if operation == "_local_scalar_dense" else operation
-            raise FormError(f"it applies `{shown}`{' with options' * (operation in KNOWN)} to trained values")
+            how = " with options" if operation in KNOWN else ""
+            raise FormError(f"it applies `{shown}`{how} to trained values")
         like = function(*tree_map_only(Symbol, _zeros, args))
         # Copies, because the module may go on to overwrite a plain tensor.
         return Symbol(like, operation, function, tree_map_only(Tensor, _kept, args))

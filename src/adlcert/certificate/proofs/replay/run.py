@@ -14,9 +14,8 @@ from adlcert.certificate.proofs.replay.layers import Masks, learning_norms, roun
 from adlcert.certificate.proofs.replay.optimiser import Optimiser
 from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.proofs.replay.settings import Settings
-from adlcert.certificate.reference import owner
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State, plain, tensors
+from adlcert.certificate.state import State, owner, plain, tensors
 
 NUDGE = 2.0**-10  # keeps a ReLU after a zero bias off its kink, where rounding would decide the gradient
 STATISTICS_EXAMPLES = 2048

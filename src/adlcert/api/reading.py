@@ -1,0 +1,194 @@
+"""From a call's arguments to the evidence, read once and in the same way for every command."""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from importlib.metadata import version
+from typing import Any, NamedTuple, get_args
+
+import torch
+from torch import nn
+
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.fields import Terms
+from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, Library, ReadingOptions
+from adlcert.certificate.processes import joined
+from adlcert.certificate.reference import builtin_reference, reference_for
+from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import State, buffers
+from adlcert.errors import InputError
+from adlcert.inputs.data.labels import numbered
+from adlcert.inputs.data.layout import by_key
+from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
+from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
+from adlcert.inputs.task import DataOptions, read_more, read_task
+
+MOST_COLUMNS_RECORDED = 1000
+UNUSED_REFERENCE = "The given reference is not used: without --pretrained, this claim does not rest on one."
+
+
+@dataclass(frozen=True)
+class Sources:
+    model: Any
+    data: Any
+    _: KW_ONLY
+    weights: Any = None
+    reference: Any = None
+    unlabeled: Any = None
+    test: Any = None
+    device: str = "auto"
+    distributed: bool = False
+    model_arguments: dict[str, Any] | str | None = None
+    label: str | None = None
+    classes: Sequence[Any] | str | None = None
+    preprocess: str | Callable[[Any], Any] | None = None
+
+    def files(self) -> list[object]:
+        """Everything that may name a file which must not be written over."""
+        return [self.model, self.data, self.weights, self.reference, self.unlabeled, self.test, self.preprocess]
+
+
+class Read(NamedTuple):
+    evidence: Evidence
+    test: Sample | None
+    options: ReadingOptions
+
+
+def read_for_author(sources: Sources, word: Terms, **uses: bool) -> Read:
+    model = read_model(sources.model, sources.model_arguments, has_reference=sources.reference is not None)
+    return _read(sources, model, lambda given: authors_terms(model, sources.reference, given, word, **uses))
+
+
+def authors_terms(
+    model: Model, source: Any, given: State | None, word: Terms, *, initial_weights: bool, all_buffers: bool = False
+) -> Terms:
+    """`word` holds what the user states. A given reference counts if pretrained, or if `initial_weights` are needed.
+
+    With `all_buffers`, even one that fresh code fills from outside data is taken for a constant.
+    """
+    kind = "builtin" if _is_builtin(source) else "zeros"
+    if given is not None and (word.pretrained or model.published):
+        kind = "given"
+    elif given is not None:
+        usual = builtin_reference(model.module)
+        if all(tensor.equal(usual[name]) for name, tensor in given.items()):
+            kind = "builtin"
+        elif initial_weights:
+            kind = "given"
+    is_constant = model.origin.built if all_buffers else model.origin.constant
+    lacking = {name: t for name, t in buffers(model.module).items() if kind != "given" or name not in (given or {})}
+    constants = {name: bool(tensor.any()) and is_constant(tensor) for name, tensor in lacking.items()}
+    pretrained = word.pretrained and kind == "given"
+    return word.model_copy(update={"reference": kind, "constants": constants, "pretrained": pretrained})
+
+
+def read_for_verifier(sources: Sources, claim: Claim) -> Read:
+    recorded = claim.reading
+    label = recorded.label if sources.label is None else sources.label
+    classes = recorded.classes if sources.classes is None else sources.classes
+    unlabeled = sources.unlabeled if "unlabeled" in claim.proof.needs else None
+    model, arguments = model_for(claim, sources)
+    sources = replace(sources, label=label, classes=classes, model_arguments=arguments, unlabeled=unlabeled)
+    return _read(sources, model, lambda _: claim.terms, claim.format)
+
+
+def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | str | None]:
+    """The model and its arguments: the user's, over the recorded ones if it takes those."""
+    has_reference = sources.reference is not None or claim.terms.reference != "given"
+    if claim.reading.model_arguments:
+        with suppress(InputError):  # an instance, or a builder that has its arguments already
+            arguments = read_keywords(claim.reading.model_arguments) | read_keywords(sources.model_arguments)
+            return read_model(sources.model, arguments, has_reference=has_reference), arguments
+    return read_model(sources.model, sources.model_arguments, has_reference=has_reference), sources.model_arguments
+
+
+def given_tensors(model: Model, reference: Any) -> State | None:
+    """Those of a file or of a published model. None if the user named neither."""
+    if _is_builtin(reference) or (reference is None and not model.published):
+        return None
+    given = {} if reference is None else read_saved_tensors(model, reference)
+    return own_state(model.module) | given if model.published else given
+
+
+def reference_of(model: Model, terms: Terms, source: Any, given: State | None, format: int = 2) -> State:
+    if terms.reference == "given" and given is None:
+        if not _is_builtin(source):
+            raise InputError("This certificate rests on a reference. Give it with --reference.")
+        terms = terms.model_copy(update={"reference": "builtin"})  # a snapshot may have been those very weights
+    return reference_for(terms, model.module, model.origin, given if terms.reference == "given" else None, format)
+
+
+def versions(module: nn.Module) -> dict[str, str]:
+    used = {"adlcert", "torch", "numpy", "pillow"} | {type(m).__module__.partition(".")[0] for m in module.modules()}
+    return {name: version(name) for name in get_args(Library) if name in used}
+
+
+def version_hints(claim: Claim) -> list[str]:
+    """A library may rename a model's tensors, or change its results."""
+    hints = []
+    for name, stated in claim.versions.items():
+        if name != "adlcert" and {"pillow": "PIL"}.get(name, name) in sys.modules and version(name) != stated:
+            hints.append(f"{name}=={stated.partition('+')[0]}")
+    return [f"It was made with other libraries. To rule that out: pip install {' '.join(hints)}"] if hints else []
+
+
+def _read(sources: Sources, model: Model, terms_for: Callable[[State | None], Terms], format: int = 2) -> Read:
+    device, options = _device(sources.device), DataOptions(sources.label, sources.classes, sources.preprocess)
+    architecture, sample = read_task(model, sources.data, options)
+    weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
+    terms = terms_for(given)
+    if given is not None and sources.reference is not None and terms.reference == "zeros":
+        sample = replace(sample, decisions=(*sample.decisions, UNUSED_REFERENCE))
+    unlabeled, test = (
+        None if data is None else read_more(model, sample, data, options, labelled=labelled)
+        for data, labelled in [(sources.unlabeled, False), (sources.test, True)]
+    )
+    origin, theirs = model.origin, model.fine_tuned if sources.weights is None else sources.weights
+    if theirs is not None:
+        is_model = isinstance(theirs, nn.Module) or hasattr(theirs, "predict")
+        origin = replace(
+            origin, users_model=lambda: read_architecture(theirs).origin.users_model() if is_model else None
+        )
+    evidence = Evidence(
+        architecture=architecture,
+        reference=reference_of(model, terms, sources.reference, given, format),
+        sample=sample,
+        terms=terms,
+        origin=origin,
+        weights=weights,
+        unlabeled=unlabeled,
+        device=device,
+        processes=joined(sources.distributed, len(sample)),
+    )
+    return Read(evidence, test, _recorded(sources, model, evidence))
+
+
+def _recorded(sources: Sources, model: Model, evidence: Evidence) -> ReadingOptions:
+    sample, arguments = evidence.sample, ""
+    with suppress(TypeError):  # what is not JSON must be given again
+        keywords = model.published.arguments if model.published else read_keywords(sources.model_arguments)
+        arguments = json.dumps(keywords, sort_keys=True) if keywords else ""
+    return ReadingOptions(
+        label=None if sources.label is None else str(sources.label),
+        classes=None if sample.classes == numbered(len(sample.classes)) else list(sample.classes),
+        model_arguments=arguments if 0 < len(arguments) <= MOST_ARGUMENTS else None,
+        columns=list(sample.features or ()) if 0 < len(sample.features or ()) <= MOST_COLUMNS_RECORDED else None,
+        layout={key or "input": list(x.shape[1:]) for key, x in by_key(next(sample.batches(1))[0]).items()},
+        outputs="probabilities" if evidence.architecture.probabilities else "scores",
+        preprocess=sources.preprocess is not None,
+    )
+
+
+def _is_builtin(reference: Any) -> bool:
+    return isinstance(reference, str) and reference == "builtin"
+
+
+def _device(name: str) -> str:
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = str(name).partition(":")
+    if name == "cpu" or (kind == "cuda" and (number or "0").isdigit() and int(number or 0) < torch.cuda.device_count()):
+        return str(name)
+    raise InputError(f"There is no device {name!r} here. Use auto, cpu, or cuda if this machine has a GPU.")

@@ -1,0 +1,46 @@
+"""What a claim takes on its author's word."""
+
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.fields import Terms
+from adlcert.certificate.formats.v2 import ReadingOptions
+from adlcert.certificate.guards.instance import unpaid_values
+from adlcert.certificate.proofs.base import Proof
+from adlcert.errors import listed
+
+
+def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: ReadingOptions) -> list[str]:
+    """Worked out from the terms, so that deleting a line of the file hides nothing from an auditor."""
+    terms = evidence.terms
+    assumed = [
+        "The examples are independent draws from one distribution: not grouped by patient or writer, not rebalanced.",
+        "Nothing fitted to the examples (scaling, PCA, feature selection, a vocabulary) shaped the inputs.",
+        "The architecture's code holds nothing learned, and has an output for every class that can occur.",
+        _choices(terms),
+    ]
+    if built := [name for name, is_built in terms.constants.items() if is_built]:
+        assumed.append(f"These tensors are constants of the code, not fitted to the examples: {listed(built)}.")
+    if unpaid := unpaid_values(evidence):
+        assumed.append(f"These values of the model were fixed without the examples: {listed(unpaid)}.")
+    if terms.reference == "given":
+        trained = "was trained on other data, and " if terms.pretrained else ""
+        assumed.append(f"The reference {trained}never saw these examples.")
+    if terms.repeats:
+        assumed.append(
+            "Examples that repeat, look alike or share a group do so by nature, not through copying or augmenting, "
+            "and new examples come from the same groups."
+        )
+    if reading.label is not None:
+        assumed.append(f"The labels were to be {reading.label!r} before the examples were seen.")
+    if reading.model_arguments and not evidence.origin.published:
+        assumed.append(f"The model's arguments were fixed without the examples: {reading.model_arguments}.")
+    return [*assumed, *proof.assumptions, *evidence.sample.assumptions]
+
+
+def _choices(terms: Terms) -> str:
+    paid = []
+    if terms.tried > 1:
+        paid.append(f"one choice from a list of {terms.tried:,} made beforehand")
+    if terms.extra_bits:
+        paid.append(f"choices that {terms.extra_bits:,} bits describe")
+    exception = f", but for {' and '.join(paid)}" if paid else ""
+    return f"The architecture, the reference and δ were chosen without seeing the examples{exception}."

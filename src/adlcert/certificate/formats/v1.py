@@ -1,0 +1,46 @@
+"""Format 1, which is read for ever. Its messages have no prefix, and its only metric is the error."""
+
+from typing import Any
+
+from adlcert.certificate import fingerprints
+from adlcert.certificate.bits import Bits
+from adlcert.certificate.fields import Terms
+from adlcert.certificate.formats.v2 import Claim
+from adlcert.certificate.metrics.base import Metric
+from adlcert.certificate.metrics.error import ERROR
+from adlcert.certificate.proofs.base import Proof
+from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import State
+
+KINDS = {"unlabeled": "disagreement", "estimator": "estimator"}  # by the key that holds their numbers
+LATER_KEYS = {"proof", "further", "reading", "versions", "constants", "instance_bits", "kind", "inner"}
+
+
+def read(fields: dict[str, Any]) -> Claim:
+    if later := LATER_KEYS & {key for part in (fields, *fields.values()) if isinstance(part, dict) for key in part}:
+        raise ValueError(f"format 1 has no key {min(later)}")
+    fields, proof = _without_nulls(fields), {"kind": "decoded"}
+    for key, kind in KINDS.items():
+        if isinstance(fields.get(key), dict) and proof["kind"] == "decoded":
+            proof = fields.pop(key) | {"kind": kind}
+    if isinstance(fields.get("fingerprints"), dict):
+        fields["fingerprints"] = _without_nulls(fields["fingerprints"])
+    return Claim.model_validate(fields | {"proof": proof})
+
+
+def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
+    return [ERROR], message
+
+
+def examples_fingerprint(sample: Sample, labelled: bool) -> str:
+    """Of the inputs as the network gets them. Digests are added as numbers, so their order does not matter."""
+    batches = (fingerprints.example_digests(x, y if labelled else None) for x, y in sample.batches())
+    return format(sum(int.from_bytes(digest) for batch in batches for digest in batch) % 2**256, "064x")
+
+
+def reference_fingerprint(reference: State, terms: Terms) -> str:
+    return fingerprints.of_tensors(reference)
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,110 @@
+"""Format 2, whose fields are also a claim's form in memory. docs/format.md gives it bit by bit."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from adlcert.certificate import fingerprints
+from adlcert.certificate.bits import Bits, MessageError, Reader, natural
+from adlcert.certificate.fields import MOST_BITS, Count, Digest, Share, Size, Strict, Terms
+from adlcert.certificate.metrics.base import Metric
+from adlcert.certificate.metrics.error import ERROR, Error
+from adlcert.certificate.proofs.base import Covered, Proof
+from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.proofs.disagreement import DisagreementProof
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import State
+
+# The closed lists. A metric is named by its place, so a later release may only add to the end.
+METRICS: list[type[Metric]] = [Error]
+AnyProof = DecodedProof | EstimatorProof | DisagreementProof
+MOST_METRICS = 2**12
+MOST_ARGUMENTS = 1000  # characters of JSON
+Library = Literal["adlcert", "torch", "numpy", "pillow", "torchvision", "timm", "transformers", "peft"]
+
+
+class ReadingOptions(Strict):
+    """How the author's inputs were read. The first three stand in for options; the rest only explain a mismatch."""
+
+    label: str | None = None
+    classes: list[str] | None = None
+    model_arguments: Annotated[str, Field(max_length=MOST_ARGUMENTS)] | None = None
+    columns: list[str] | None = None
+    layout: dict[str, list[int]] | None = None  # the shape of each input
+    outputs: Literal["scores", "probabilities"] | None = None
+    preprocess: bool | None = None
+
+
+class Statement(Strict):
+    """About one metric."""
+
+    bound: Share
+    examples: Size
+    mistakes: Count
+
+    @model_validator(mode="after")
+    def _counts_fit(self) -> Self:
+        if self.mistakes > self.examples:
+            raise ValueError("a count exceeds its number of examples")
+        return self
+
+
+class Claim(Statement):
+    """It is itself the statement about the message's first metric."""
+
+    format: Annotated[int, Field(ge=1, le=2)] = 2
+    covers: Covered
+    delta: Annotated[float, Field(gt=0, lt=1)]
+    bits: Annotated[int, Field(ge=1, le=MOST_BITS)]
+    message: Annotated[str, Field(pattern=r"^([0-9a-f]{2})+$")]
+    proof: Annotated[AnyProof, Field(discriminator="kind")]
+    further: Annotated[list[Statement], Field(max_length=MOST_METRICS)] = Field(default_factory=list)
+    terms: Terms
+    reading: ReadingOptions = ReadingOptions()
+    versions: dict[Library, Annotated[str, Field(pattern=r"^[\w.+]{1,40}$")]] = Field(default_factory=dict)
+    assumptions: Annotated[list[str], Field(max_length=100)]
+    fingerprints: dict[str, Digest]
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [self, *self.further]
+
+
+def read(fields: dict[str, Any]) -> Claim:
+    claim = Claim.model_validate(fields)
+    if claim.terms.unsaved is not None:
+        raise ValueError("terms.unsaved belongs to format 1")
+    return claim
+
+
+def write_message(metrics: Sequence[Metric], proof: Proof, own: Bits) -> Bits:
+    if list(metrics) == [ERROR]:
+        return "0" + proof.code + own
+    listed = [natural(METRICS.index(type(metric)), 1) + metric.write() for metric in metrics]
+    return "".join(["1", natural(len(metrics) - 1), *listed, proof.code, own])
+
+
+def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
+    """The metrics, and the proof's own message."""
+    reader = Reader(message)
+    metrics: list[Metric] = [ERROR]
+    if reader.fixed(1):
+        count = reader.natural(MOST_METRICS - 1) + 1
+        metrics = [METRICS[reader.natural(len(METRICS) - 1, 1)].read(reader) for _ in range(count)]
+    if reader.fixed(len(proof.code)) != int(proof.code, 2):
+        raise MessageError("it belongs to another kind of proof")
+    return metrics, reader.rest()
+
+
+def examples_fingerprint(sample: Sample, labelled: bool) -> str:
+    """Of the data as stored. Unlabeled inputs count as class 0."""
+    return sha256(b"".join(sorted(sample.digests))).hexdigest()
+
+
+def reference_fingerprint(reference: State, terms: Terms) -> str:
+    """Without the real-valued constants of the code, whose last bits may differ between processors."""
+    kept = {name: t for name, t in reference.items() if not (terms.constants.get(name) and t.is_floating_point())}
+    return fingerprints.of_tensors(kept)

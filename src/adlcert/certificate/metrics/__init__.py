@@ -1,0 +1,1 @@
+"""What a claim bounds: one file a metric."""
