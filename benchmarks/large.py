@@ -12,8 +12,8 @@ from safetensors.torch import save_file
 from torch import nn
 
 import adlcert
-from adlcert.certificate.bits import from_hex
-from adlcert.certificate.file import read_claim
+from adlcert.certificate.claim import message_of
+from adlcert.certificate.formats.files import read_claim
 from adlcert.certificate.proofs.decoded.message import read
 from benchmarks.datasets import load
 from benchmarks.norms import resnet18
@@ -40,7 +40,7 @@ def main(folder: Path, work: Path, examples: int = TRAINED_ON) -> None:
     shared = ["--model", "benchmarks.norms:resnet18", "--reference", "builtin", "--data", data]
     certify_and_verify(out, shared, "--weights", weights, "--moving", "all", "--effort", "quick")
     claim = read_claim(out.read_bytes())
-    parts = read(from_hex(claim.message, claim.bits), reference).parts
+    parts = read(message_of(claim)[1], reference).parts
     print(f"The search moved all {len(list(model.parameters()))} parameter tensors; the message keeps {len(parts)}.")
 
 

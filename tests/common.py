@@ -5,6 +5,10 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 import adlcert
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.network import Network
+from adlcert.certificate.reference import zero_reference
+from adlcert.certificate.sample import Sample
 
 
 def blobs(examples=400, seed=0, features=6, classes=3):
@@ -33,6 +37,13 @@ def trained(model, inputs, labels, steps=60, rate=0.03, loss=nn.functional.cross
 
 def trained_mlp():
     return trained(adlcert.initialise(mlp()), *blobs())
+
+
+def evidence_of(model, x, y, reference=None, classes=3, probabilities=False, **others):
+    """For the trusted core, with no reader in between."""
+    sample = Sample(x.__getitem__, y, tuple(map(str, range(classes))))
+    reference = zero_reference(model) if reference is None else reference
+    return Evidence(architecture=Network(model, probabilities), reference=reference, sample=sample, **others)
 
 
 def quickly(model, data, **options):

@@ -1,20 +1,24 @@
-"""Doubt counts against the claim."""
-
-from dataclasses import replace
+"""Doubt counts against the claim, and every choice is paid for."""
 
 import pytest
 import torch
 from torch import nn
 
-from adlcert.certificate.claim import Evidence, audit, issue, proved_bound
-from adlcert.certificate.file import Terms, Unlabeled, exact
-from adlcert.certificate.mistakes import TOLERANCE, count_disagreements, count_mistakes
+from adlcert.certificate.budget import budget_of
+from adlcert.certificate.claim import audit, issue
+from adlcert.certificate.fields import Terms, exact
+from adlcert.certificate.metrics.base import Tally
+from adlcert.certificate.metrics.error import ERROR
+from adlcert.certificate.mistakes import TOLERANCE
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.decoded.message import UNCHANGED
+from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.proofs.disagreement import DisagreementProof, disagree
 from adlcert.certificate.tails import binomial_bound
 from adlcert.report.document import percent_up
+from tests.common import evidence_of
 
-ECHO = Network(nn.Identity())  # its inputs are its scores
+ECHO = nn.Identity()  # its inputs are its scores
 DELTA = exact(0.05)
 
 
@@ -22,31 +26,33 @@ def with_margins(*margins):
     return torch.tensor([[margin, 0.0] for margin in margins]), torch.zeros(len(margins), dtype=torch.int64)
 
 
+def mistakes(model, x, y, **options):
+    evidence = evidence_of(model, x, y, classes=2, **options)
+    return evidence.tallies(evidence.architecture, evidence.sample, [ERROR])[0].mistakes
+
+
 def test_the_author_counts_with_twice_the_verifiers_tolerance():
-    batch = with_margins(-1, 0, TOLERANCE, 1.5 * TOLERANCE, 2 * TOLERANCE, 2.1 * TOLERANCE)
-    evidence = Evidence(architecture=ECHO, reference={}, examples=[batch])
-    claim = issue(UNCHANGED, evidence, 0.05, Terms(), [])
-    verdict = audit(claim, evidence)
-    assert (claim.mistakes, verdict.recomputed.mistakes, verdict.objections) == (5, 3, [])
+    evidence = evidence_of(ECHO, *with_margins(-1, 0, TOLERANCE, 1.5 * TOLERANCE, 2 * TOLERANCE, 2.1 * TOLERANCE))
+    claim, _ = issue(DecodedProof(), UNCHANGED, evidence, 0.05)
+    assert (claim.mistakes, audit(claim, evidence)[0].mistakes) == (5, 3)
 
 
 @pytest.mark.parametrize("scores", [[torch.nan, 0], [1, torch.nan], [torch.inf, 0], [1, -torch.inf]])
 def test_an_output_that_is_not_finite_is_a_mistake(scores):
-    assert count_mistakes(ECHO, [(torch.tensor([scores]), torch.tensor([0]))], TOLERANCE).failures == 1
+    assert mistakes(ECHO, torch.tensor([scores]), torch.tensor([0])) == 1
 
 
 def test_a_doubt_of_either_network_is_a_disagreement():
-    timid = Network(nn.Hardtanh(-TOLERANCE / 2, TOLERANCE / 2))
-    inputs = [with_margins(1, -1, 3)[0]]
-    assert count_disagreements(ECHO, ECHO, inputs, TOLERANCE).failures == 0
-    assert count_disagreements(ECHO, timid, inputs, TOLERANCE).failures == 3
-    assert count_disagreements(timid, ECHO, inputs, TOLERANCE).failures == 3
+    sure, timid = Network(ECHO), Network(nn.Hardtanh(-TOLERANCE / 2, TOLERANCE / 2))
+    inputs = with_margins(1, -1, 3)[0]
+    assert not disagree(sure, sure, inputs, TOLERANCE).any()
+    assert disagree(sure, timid, inputs, TOLERANCE).all()
+    assert disagree(timid, sure, inputs, TOLERANCE).all()
 
 
 @pytest.mark.parametrize(("probabilities", "outputs"), [(False, [-0.2, 0.2, 0]), (True, [0.4, 0.6, 0.5])])
 def test_one_output_decides_by_its_sign_or_by_a_half(probabilities, outputs):
-    batch = torch.tensor(outputs), torch.tensor([0, 1, 1])
-    assert count_mistakes(replace(ECHO, probabilities=probabilities), [batch], TOLERANCE).failures == 1
+    assert mistakes(ECHO, torch.tensor(outputs), torch.tensor([0, 1, 1]), probabilities=probabilities) == 1
 
 
 def test_counting_ignores_the_callers_lower_precision():
@@ -55,20 +61,35 @@ def test_counting_ignores_the_callers_lower_precision():
     before, torch.backends.cuda.matmul.fp32_precision = torch.backends.cuda.matmul.fp32_precision, "tf32"
     try:
         with torch.autocast("cpu"):
-            count_mistakes(Network(layer), [with_margins(1)], TOLERANCE)
+            mistakes(layer, *with_margins(1))
         assert torch.backends.cuda.matmul.fp32_precision == "tf32"
     finally:
         torch.backends.cuda.matmul.fp32_precision = before
     assert seen == [(torch.float32, "ieee")]
 
 
-def test_every_choice_is_paid_for():
-    paid = proved_bound(10, 1000, 50, 0.05, Terms(tried=8, extra_bits=20, unsaved="built"))
-    assert paid == binomial_bound(10, 1000, DELTA, 50 + 3 + 20 + 1)
+def test_batches_are_drawn_at_random_and_results_come_in_the_samples_order():
+    rows, batches = torch.arange(1000), []
+    evidence = evidence_of(ECHO, rows[:, None].float(), rows // 500)
+    found = evidence.measure(evidence.sample, lambda x, y: batches.append(y) or x[:, 0], "")
+    assert found.equal(rows.float())
+    assert all(0.3 < labels.float().mean() < 0.7 for labels in batches)
+
+
+@pytest.mark.parametrize(
+    ("terms", "bits"),
+    [
+        (Terms(tried=8, extra_bits=20, unsaved="built"), 3 + 20 + 1),
+        (Terms(instance_bits=7, constants={"a": True, "b": False}), 7 + 2),
+    ],
+)
+def test_every_choice_is_paid_for(terms, bits):
+    assert ERROR.bound(Tally(1000, 10), budget_of(0.05, terms).pay(50)) == binomial_bound(10, 1000, DELTA, 50 + bits)
 
 
 def test_unlabeled_data_takes_half_of_delta_and_pays_for_every_try():
-    both = proved_bound(10, 1000, 50, 0.05, Terms(tried=4), Unlabeled(examples=500, disagreements=7))
+    proof, budget = DisagreementProof(examples=500, disagreements=7), budget_of(0.05, Terms(tried=4)).pay(50)
+    both = proof.bound(UNCHANGED, {}, ERROR, Tally(1000, 10), budget)
     assert both == binomial_bound(10, 1000, DELTA / 8, 50) + binomial_bound(7, 500, DELTA / 8)
 
 

@@ -68,7 +68,7 @@ def test_certify_verify_and_export(run):
     (model := mlp()).load_state_dict(load_file("decoded.safetensors"))
     inputs, labels = blobs()
     assert made["mistakes"] - 2 <= (model(inputs).argmax(1) != labels).sum() <= made["mistakes"]
-    assert run("export c.json --model nets.py:mlp --out other.safetensors")[0] == 2
+    assert run("export c.json --model nets.py:ResNet --out other.safetensors")[0] == 2
 
     Path("c.json").write_text(json.dumps(file | {"bound": 0.01}))
     status, out, _ = run(f"verify c.json {SHARED}")
@@ -125,7 +125,7 @@ def test_check_shows_the_plan_or_the_obstacles(run):
     assert found["seconds"] > 0
     status, out, _ = run("check --model nets.py:mlp --reference weights.safetensors --data train.npz --test train.npz")
     assert status == 2
-    assert "already fits" in out
+    assert "reference is not used" in out
     assert "also in the training data" in out
 
 
@@ -170,10 +170,17 @@ def test_the_demo_tells_the_whole_story(run):
     assert float(out.split("wrong on at most ")[1].split("%")[0]) <= 35
 
 
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [("import adlcert.cli", "torch"), ("import adlcert.certificate.claim", "adlcert.methods")],
-)
-def test_what_is_not_imported(code, unwanted):
-    check = f"{code}; import sys; print({unwanted!r} in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"
+def imported_by(code):
+    check = f"{code}; import sys; print(*sys.modules, file=sys.stderr)"
+    return subprocess.run([sys.executable, "-c", check], text=True, capture_output=True, check=True).stderr.split()
+
+
+def test_the_command_line_starts_without_torch():
+    assert "torch" not in imported_by("import adlcert.cli")
+
+
+def test_verifying_imports_no_method_and_no_heavy_library(run):
+    run(f"{CERTIFY} --out c.json")
+    modules = imported_by(f"from adlcert.cli import app; app('verify c.json {SHARED}'.split(), standalone_mode=False)")
+    assert "adlcert.certificate.claim" in modules
+    assert not {"adlcert.methods", "adlcert.norms", "matplotlib", "sklearn", "transformers"} & set(modules)

@@ -1,6 +1,7 @@
 import copy
 import inspect
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,6 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import adlcert
 from adlcert.api import resuming
-from adlcert.methods import journal
 from tests.common import blobs, mlp, quickly, trained, trained_mlp
 
 X, Y = blobs()
@@ -50,13 +50,67 @@ def test_the_seed_alone_fixes_the_certificate():
     assert quickly(model, (X, Y), seed=6).claim.message != first.claim.message
 
 
-def test_a_snapshot_is_a_copy_and_is_a_printed_assumption():
+def test_a_snapshot_is_a_copy_and_is_assumed_only_where_a_proof_needs_it():
+    torch.manual_seed(0)
+    model = nn.Linear(6, 3)
+    reference = adlcert.snapshot(model)
+    trained(model, X, Y)
+    decoded, estimated = (quickly(model, (X, Y), reference=reference, method=way) for way in ("code", "estimator"))
+    assert decoded.claim == quickly(model, (X, Y)).claim
+    assert adlcert.verify(decoded, model, (X, Y), reference=reference).bound == decoded.bound
+    assert adlcert.export(decoded, model, reference=reference).weight.equal(decoded.model.weight)
+    assert "The reference never saw these examples." in estimated.assumptions
+
+
+def test_a_snapshot_of_the_built_in_reference_needs_no_trust():
     model = adlcert.initialise(mlp())
     reference = adlcert.snapshot(model)
     certificate = quickly(trained(model, X, Y), (X, Y), reference=reference)
-    assert "The reference never saw these examples." in certificate.claim.assumptions
-    # The built-in reference is those same weights, and it needs no trust.
-    assert adlcert.verify(certificate, mlp, (X, Y), reference="builtin").bound == certificate.bound
+    assert certificate.terms["reference"] == "builtin"
+    assert adlcert.verify(certificate, mlp, (X, Y)).bound == certificate.bound
+
+
+def test_every_key_of_the_json_is_an_attribute():
+    made = quickly(trained_mlp(), (X, Y), unlabeled=blobs(seed=1)[0], test=blobs(seed=2))
+    checked = adlcert.verify(made, mlp, (X, Y), weights=trained_mlp(), unlabeled=blobs(seed=1)[0])
+    planned = adlcert.plan([4, 4, 1], spectral=1, frobenius=1, examples=10**12, margin=1)
+    for result in (made, checked, planned, adlcert.check(mlp, (X, Y)), adlcert.bounds(trained_mlp(), (X, Y))):
+        assert [key for key in result.to_dict() if not hasattr(result, key)] == []
+    assert made.unlabeled["examples"] == 400
+    assert not hasattr(made, "verified")
+
+
+def test_recorded_options_need_no_repeating_and_are_shown_as_assumptions():
+    def make(width):
+        return nn.Sequential(nn.Linear(6, width), nn.ReLU(), nn.Linear(width, 3))
+
+    data = {"x": X, "kind": np.array(["c", "a", "b"])[Y], "y": Y.flip(0)}
+    made = quickly(make, data, label="kind", classes="c,a,b", model_arguments={"width": 5})
+    made = replace(made, claim=made.claim.model_copy(update={"assumptions": []}))
+    assumed = " ".join(adlcert.verify(made, make, data).assumptions)
+    assert all(words in assumed for words in ("'kind'", "c, a, b", '{"width": 5}'))
+    assert adlcert.export(made, make)[0].out_features == 5
+    assert adlcert.verify(made, lambda: make(5), data).bound == made.bound
+    with pytest.raises(adlcert.ClaimRejected, match="author's classes: c, a, b. Yours: a, b, c"):
+        adlcert.verify(made, make, data, classes="a,b,c")
+
+
+def test_fingerprints_are_of_the_data_before_its_preprocessing():
+    made = quickly(mlp, (X, Y), preprocess=lambda x: x / 3)
+    assert adlcert.verify(made, mlp, (X, Y), preprocess=lambda x: x * (1 / 3)).bound == made.bound
+    with pytest.raises(adlcert.ClaimRejected, match="fingerprints differ"):
+        adlcert.verify(made, mlp, (X * 2, Y), preprocess=lambda x: x / 6)
+    with pytest.raises(adlcert.InputError, match="--preprocess"):
+        adlcert.verify(made, mlp, (X, Y))
+
+
+def test_a_rejection_names_the_libraries_to_install():
+    made = quickly(mlp, (X, Y))
+    older = replace(made, claim=made.claim.model_copy(update={"versions": {"torch": "2.1.0+cpu"}}))
+    assert adlcert.verify(older, mlp, (X, Y)).bound == made.bound
+    for call in (lambda model: adlcert.verify(older, model, (X, Y)), lambda model: adlcert.export(older, model)):
+        with pytest.raises((adlcert.ClaimRejected, adlcert.InputError), match=r"other names.*install torch==2\.1\.0$"):
+            call(lambda: nn.Sequential(mlp()))
 
 
 def test_initialise_uses_pytorchs_scales_also_through_a_wrapper():
@@ -112,9 +166,9 @@ def test_certify_shows_its_arguments():
     assert "unlabeled: fresh inputs" in adlcert.certify.__doc__
 
 
-@pytest.mark.parametrize("saves", [3, 40, 65])
-def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkeypatch):
-    whole, written, write = quickly(mlp, (X, Y)), [], resuming.write_whole
+def interrupt_after(saves, monkeypatch):
+    """Progress is saved at every chance. The list that is returned counts the saves."""
+    written, write = [], resuming.write_whole
 
     def interrupt_once(path, *contents):
         write(path, *contents)
@@ -122,9 +176,15 @@ def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkey
         if len(written) == saves:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(journal, "SAVING_SHARE", float("inf"))
+    monkeypatch.setattr(resuming, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(resuming, "SAVING_SHARE", float("inf"))
     monkeypatch.setattr(resuming, "write_whole", interrupt_once)
+    return written
+
+
+@pytest.mark.parametrize("saves", [3, 40, 65])
+def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkeypatch):
+    whole, written = quickly(mlp, (X, Y)), interrupt_after(saves, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         quickly(mlp, (X, Y), resume=tmp_path / "progress")
     assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == whole.claim
@@ -134,8 +194,21 @@ def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkey
     assert len(written) == 2 * both_runs  # so nothing was done twice
 
 
-def test_another_jobs_progress_is_not_used_and_a_strangers_file_is_not_touched(tmp_path):
-    (progress := tmp_path / "progress").write_bytes(resuming.MARK + bytes(99))
+@pytest.mark.parametrize("other", [{"seed": 1}, {"data": (X, (Y + 1) % 3)}, {"data": (-X, Y)}], ids=range(3))
+def test_another_jobs_progress_is_not_used(other, tmp_path, monkeypatch):
+    interrupt_after(40, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        quickly(mlp, **{"data": (X, Y)} | other, resume=tmp_path / "progress")
+    monkeypatch.undo()
+    assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == quickly(mlp, (X, Y)).claim
+
+
+def test_damaged_progress_starts_again_and_a_strangers_file_is_not_touched(tmp_path, monkeypatch):
+    interrupt_after(3, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        quickly(mlp, (X, Y), resume=(progress := tmp_path / "progress"))
+    monkeypatch.undo()
+    progress.write_bytes(progress.read_bytes()[:-99])
     assert quickly(mlp, (X, Y), resume=progress).claim == quickly(mlp, (X, Y)).claim
     progress.write_text("my notes")
     with pytest.raises(adlcert.InputError, match="in the way"):

@@ -4,10 +4,8 @@ import torch
 from torch import nn
 
 import adlcert
-from adlcert.api.subject import own_state
-from adlcert.certificate.claim import Evidence
-from adlcert.certificate.network import Network
-from adlcert.certificate.reference import zero_reference
+from adlcert.inputs.models.architecture import own_state
+from tests.common import evidence_of
 
 
 def erf_network(outputs=3):
@@ -22,10 +20,8 @@ def filled(model, seed=0, scale=1.0):
     return model.eval()
 
 
-def evidence(model, x, y, reference=None):
-    reference = reference or zero_reference(model)
-    batches = list(zip(x.split(256), y.split(256), strict=True))
-    return Evidence(architecture=Network(model), reference=reference, examples=batches, weights=own_state(model))
+def evidence(model, x, y, **others):
+    return evidence_of(model, x, y, weights=own_state(model), **others)
 
 
 def estimated(model, data, **options):

@@ -10,11 +10,14 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, rel_entr
 from torch import nn
 
-from adlcert.certificate.claim import audit, issue
-from adlcert.certificate.file import Terms, read_claim
+from adlcert.certificate.claim import audit, issue, message_of
+from adlcert.certificate.fields import Terms
+from adlcert.certificate.formats.files import read_claim
+from adlcert.certificate.proofs.base import NoProof
+from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.certificate.proofs.estimator.header import Header, write_header
-from adlcert.certificate.proofs.estimator.measure import Sampling
-from adlcert.certificate.proofs.estimator.symbols import FormError
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.errors import ClaimRejected
 from tests.estimator.common import erf_network, evidence
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -35,12 +38,16 @@ def golden_case():
 
 
 def issued(header=HEADER, case=None, terms=None, seed=0):
-    given = evidence(*case or golden_case())
-    return issue(write_header(header, given.reference), given, 0.05, terms or Terms(), [], Sampling(DRAWS, [seed]))
+    given = evidence(*case or golden_case(), terms=terms or Terms(), seed=seed)
+    return issue(EstimatorProof(nats=0, loss=0, draws=DRAWS), write_header(header, given.reference), given, 0.05)[0]
 
 
 def objections(claim, case=None):
-    return " ".join(audit(claim, evidence(*case or golden_case())).objections)
+    try:
+        audit(claim, evidence(*case or golden_case()))
+    except ClaimRejected as rejection:
+        return str(rejection)
+    return ""
 
 
 def kl_inverse(q, rate):
@@ -51,8 +58,9 @@ def test_the_golden_certificate_verifies_and_is_what_the_core_writes():
     golden, again = read_claim(GOLDEN.read_bytes()), issued()
     assert golden.bound < 2 / 3
     assert objections(golden) == ""
-    assert (again.message, again.fingerprints) == (golden.message, golden.fingerprints)
-    assert again.estimator.nats == pytest.approx(golden.estimator.nats, rel=1e-9)
+    assert message_of(again) == message_of(golden)
+    assert again.fingerprints["weights"] == golden.fingerprints["weights"]
+    assert again.proof.nats == pytest.approx(golden.proof.nats, rel=1e-9)
     assert again.bound == pytest.approx(golden.bound, abs=0.01)
 
 
@@ -63,8 +71,8 @@ def test_the_bound_is_the_formula_of_the_format_page(terms, linear):
     header = replace(HEADER, moving=("bias", "weight"), output=()) if linear else HEADER
     claim = issued(header, (model[0] if linear else model, x, y), terms)
     share, paid = 0.05 / terms.tried, claim.bits + terms.extra_bits + (terms.unsaved is not None)
-    expected = kl_inverse(claim.estimator.loss, math.log(2**40 / share) / (EXAMPLES * DRAWS))
-    nats = claim.estimator.nats + paid * math.log(2) + math.log(2 * math.sqrt(EXAMPLES) / (share * (1 - 2**-10)))
+    expected = kl_inverse(claim.proof.loss, math.log(2**40 / share) / (EXAMPLES * DRAWS))
+    nats = claim.proof.nats + paid * math.log(2) + math.log(2 * math.sqrt(EXAMPLES) / (share * (1 - 2**-10)))
     formula = kl_inverse(expected, nats / EXAMPLES) / (ndtr(2) if linear else 4 / 5)
     assert formula <= claim.bound <= formula + 1e-5
 
@@ -75,9 +83,7 @@ def test_a_seed_fixes_the_certificate_but_never_the_verifiers_draws():
     drawn = set()
     for _ in range(4):
         torch.manual_seed(0)
-        verdict = audit(claim, evidence(*golden_case()))
-        assert not verdict.objections
-        drawn.add(verdict.recomputed.estimator.loss)
+        drawn.add(audit(claim, evidence(*golden_case(), seed=0))[0].proof.loss)
     assert len(drawn) > 1
 
 
@@ -87,9 +93,9 @@ def test_a_seed_fixes_the_certificate_but_never_the_verifiers_draws():
 )
 def test_a_lowered_number_is_rejected(field, factor, words):
     claim = issued()
-    value = getattr(claim.estimator, field)
-    forged = claim.estimator.model_copy(update={field: type(value)(value * factor)})
-    assert words in objections(claim.model_copy(update={"estimator": forged}))
+    value = getattr(claim.proof, field)
+    forged = claim.proof.model_copy(update={field: type(value)(value * factor)})
+    assert words in objections(claim.model_copy(update={"proof": forged}))
 
 
 @pytest.mark.parametrize(
@@ -97,7 +103,7 @@ def test_a_lowered_number_is_rejected(field, factor, words):
     [
         lambda claim: {"bound": claim.bound - 1e-5},
         lambda claim: {"covers": "decoded"},
-        lambda claim: {"estimator": None},
+        lambda claim: {"proof": DecodedProof()},
         lambda claim: {"examples": 6000},
         lambda claim: {"delta": 0.01},
         lambda claim: {"terms": Terms(tried=2)},
@@ -126,14 +132,14 @@ def test_other_weights_are_rejected():
     ],
 )
 def test_a_header_that_does_not_fit_proves_nothing(change, words):
-    with pytest.raises(FormError, match=words):
+    with pytest.raises(NoProof, match=words):
         issued(replace(HEADER, **change))
 
 
 def test_weights_that_are_not_finite_prove_nothing():
     model, x, y = golden_case()
     model[0].bias.data[4] = math.inf
-    with pytest.raises(FormError, match="not finite"):
+    with pytest.raises(NoProof, match="not finite"):
         issued(case=(model, x, y))
 
 
@@ -141,6 +147,6 @@ def test_outputs_that_overflow_float32_count_against_the_claim():
     model = nn.Linear(1, 1, bias=False)
     model.weight.data.fill_(4)
     header, y = Header(moving=("weight",), threshold=16, scales=(-16, -200)), torch.ones(100, dtype=torch.int64)
-    losses = [issued(header, (model, torch.full((100, 1), size), y)).estimator.loss for size in (1e37, 1e38)]
+    losses = [issued(header, (model, torch.full((100, 1), size), y)).proof.loss for size in (1e37, 1e38)]
     assert losses[0] < 0.2
     assert losses[1] == 1

@@ -135,7 +135,7 @@ def test_a_head_on_a_published_model(tmp_path):
     network = read_architecture(name).module
     weights = adlcert.snapshot(network) | {"head.weight": filled(nn.Linear(16, 2)).weight.detach()}
     certificate = estimated(name, texts, weights=weights, pretrained=True, allow_chance=True)
-    assert adlcert.verify(certificate, name, texts, weights=weights).claim.estimator.nats > 0
+    assert adlcert.verify(certificate, name, texts, weights=weights).claim.proof.nats > 0
 
 
 def test_one_wild_example_costs_little_and_the_report_shows_the_information(tmp_path):

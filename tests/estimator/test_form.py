@@ -7,11 +7,11 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from adlcert.api.subject import own_state
 from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.estimator.measure import Reading
+from adlcert.certificate.proofs.estimator.measure import FormReader
 from adlcert.certificate.proofs.estimator.symbols import FormError
 from adlcert.certificate.reference import zero_reference
+from adlcert.inputs.models.architecture import own_state
 from adlcert.methods.estimator.search import moved
 from tests.estimator.common import filled
 
@@ -32,7 +32,7 @@ def reading(formula, probabilities=False, frozen=()):
     model = filled(Written(formula))
     weights = own_state(model)
     reference = zero_reference(model) | {name: weights[name] for name in weights if name.startswith(frozen)}
-    return model, Reading(Network(model, probabilities), moved(weights, reference), weights, reference)
+    return model, FormReader(Network(model, probabilities), moved(weights, reference), weights, reference)
 
 
 SERVED = {
@@ -135,4 +135,4 @@ def test_layers_that_depend_on_the_batch_are_refused():
 def test_a_tensor_without_noise_must_equal_the_reference():
     model = filled(nn.Linear(6, 3))
     with pytest.raises(FormError, match="bias gets no noise"):
-        Reading(Network(model), ["weight"], own_state(model), zero_reference(model))
+        FormReader(Network(model), ["weight"], own_state(model), zero_reference(model))

@@ -17,10 +17,10 @@ from scipy.stats import binom
 from torch.distributions import MultivariateNormal, kl_divergence
 
 from adlcert.certificate.bits import MessageError
-from adlcert.certificate.proofs.estimator.bound import with_room
 from adlcert.certificate.proofs.estimator.form import Form, Layer
 from adlcert.certificate.proofs.estimator.header import Header, read_header, write_header
 from adlcert.certificate.proofs.estimator.noise import Noise, as_scores, reach_of
+from adlcert.certificate.proofs.estimator.proof import with_room
 from adlcert.certificate.tails import kl_bound
 
 NAMES = ["a", "b", "c"]

@@ -9,13 +9,13 @@ import json
 import numpy as np
 
 import adlcert
-from adlcert.api.assumptions import assumptions
-from adlcert.api.subject import read_subject
-from adlcert.certificate.claim import Evidence, issue
-from adlcert.certificate.file import Terms, write_claim
+from adlcert.api.reading import Sources, read_for_author
+from adlcert.certificate.claim import issue
+from adlcert.certificate.fields import Terms
+from adlcert.certificate.formats.files import write_claim
 from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, write
+from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.certificate.state import tensors
-from adlcert.inputs.task import DataOptions
 from tests.golden.cases import CASES, FOLDER
 
 PINS = FOLDER / "pinned_weights.json"
@@ -47,7 +47,7 @@ HANDMADE = {
             },
             PATH[:5],
         ),
-        {"extra_bits": 12, "unsaved": "built"},
+        {"extra_bits": 12},
     ),
     "no_path": (
         Description(
@@ -61,18 +61,15 @@ HANDMADE = {
                 "température": Part(Anchor.LISTED, 0, None, (-1,)),
             }
         ),
-        {"unsaved": "zeros"},
+        {},
     ),
 }
 
 
 def handmade(case, description, terms):
-    reference = case.arguments()["reference"]
-    data, unsaved = (case.inputs, case.labels), terms.get("unsaved")
-    subject = read_subject(case.model, data, reference=reference, options=DataOptions(), unsaved_from=unsaved)
-    start, terms = subject.reference.state, Terms(reference=subject.reference.kind, **terms)
-    evidence = Evidence(architecture=subject.architecture, reference=start, examples=subject.sample.batches())
-    return issue(write(description, start), evidence, 0.05, terms, assumptions(terms, subject.sample))
+    sources = Sources(case.model, (case.inputs, case.labels), reference=case.arguments()["reference"])
+    evidence = read_for_author(sources, Terms(**terms), initial_weights=False).evidence
+    return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05)[0]
 
 
 def pins(weights):

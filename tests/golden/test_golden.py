@@ -16,7 +16,7 @@ each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_verifies_as_committed(case):
     stated = json.loads(case.path.read_text())
     recomputed = adlcert.verify(case.path, **case.arguments()).recomputed
-    assert recomputed.fingerprints.model_dump(exclude_none=True) == stated["fingerprints"]
+    assert recomputed.fingerprints == stated["fingerprints"]
     # The verifier's tolerance is half the author's, so it may forgive an example or two.
     assert stated["mistakes"] - 3 <= recomputed.mistakes <= stated["mistakes"]
 

@@ -5,7 +5,8 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from adlcert.api.subject import read_subject
+from adlcert.api.reading import Sources, read_for_author
+from adlcert.certificate.fields import Terms
 from adlcert.inputs.task import DataOptions
 
 WORDS = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", "great", "dull", "a", "film", "the", "plot", "and", "cast", '"', ","]
@@ -73,14 +74,14 @@ def shaken(model):
     return model.eval()
 
 
+def evidence_for(model, data, **sources):
+    return read_for_author(Sources(model, data, **sources), Terms(pretrained=True), initial_weights=False).evidence
+
+
 def subject_of(folder, data, weights=None, reference=None, options=None, **arguments):
-    return read_subject(
-        f"hf:{folder}",
-        data,
-        weights=weights,
-        reference=reference,
-        model_arguments=arguments,
-        options=options or DataOptions(),
+    reading = vars(options or DataOptions())
+    return evidence_for(
+        f"hf:{folder}", data, weights=weights, reference=reference, model_arguments=arguments, **reading
     )
 
 

@@ -44,7 +44,7 @@ def test_the_commands_certify_verify_and_export_a_head(published, monkeypatch):
     run("export", "text.json", "--out", "decoded.safetensors")
     decoded = subject_of(published("bert"), TEXTS, "decoded.safetensors")
     assert (scores_of(decoded).argmax(1) != decoded.sample.labels).sum() <= claim["mistakes"]
-    moved = {name for name, tensor in decoded.weights.items() if not tensor.equal(decoded.reference.state[name])}
+    moved = {name for name, tensor in decoded.weights.items() if not tensor.equal(decoded.reference[name])}
     assert {"probe.weight"} <= moved <= {"probe.weight", "probe.bias"}
     with refused("pooled hidden state"):
         adlcert.export("text.json", f"hf:{published('bert')}").as_transformers()
@@ -108,8 +108,8 @@ def test_a_reference_that_needs_no_change_gets_the_hold_out_bound(tried):
 def test_a_fine_tuned_reference_costs_no_further_bit(published):
     shaken(hf.AutoModelForSequenceClassification.from_pretrained(published("bert"))).save_pretrained("tuned")
     subject = subject_of(published("bert"), TEXTS, "tuned", reference="tuned", pooling="own")
-    assert subject.reference.unsaved is None
-    torch.testing.assert_close(subject.reference.state, subject.weights, atol=0, rtol=0)
+    assert not subject.terms.constants
+    torch.testing.assert_close(subject.reference, subject.weights, atol=0, rtol=0)
 
 
 def test_the_text_example(published, capsys):

@@ -7,9 +7,7 @@ import transformers as hf
 from PIL import Image
 
 import adlcert
-from adlcert.api.subject import read_subject
-from adlcert.inputs.task import DataOptions
-from tests.hub.common import image_processor, pictures, reviews, scores_of, shaken, subject_of, tokenizer
+from tests.hub.common import evidence_for, image_processor, pictures, reviews, scores_of, shaken, subject_of, tokenizer
 from tests.inputs.common import everything, refused
 
 TEXTS, IMAGES = reviews(24), pictures(20)
@@ -66,7 +64,7 @@ def test_the_tokenizer_and_configuration_of_a_fine_tuned_folder_are_not_read(pub
     fitted.save_pretrained("tuned")
     with_weights, without = subject_of(published("bert"), TEXTS, "tuned"), subject_of(published("bert"), TEXTS)
     torch.testing.assert_close(everything(with_weights.sample), everything(without.sample))
-    torch.testing.assert_close(with_weights.reference.state, without.reference.state, atol=0, rtol=0)
+    torch.testing.assert_close(with_weights.reference, without.reference, atol=0, rtol=0)
     assert_scores_as(with_weights, model)  # which was built with the published activation
 
 
@@ -100,9 +98,9 @@ def test_adapters_that_do_not_fit_are_refused(published):
 @pytest.mark.parametrize("wrap", [lambda model: model, torch.nn.DataParallel])
 def test_an_instance_has_the_published_weights_as_its_reference(on_the_hub, wrap):
     model = adapted(on_the_hub, modules_to_save=["pooler"])
-    subject = read_subject(wrap(model), TEXTS, options=DataOptions())
+    subject = evidence_for(wrap(model), TEXTS)
     assert_scores_as(subject, model)
-    torch.testing.assert_close(subject.reference.state, subject_of(on_the_hub, TEXTS).reference.state, atol=0, rtol=0)
+    torch.testing.assert_close(subject.reference, subject_of(on_the_hub, TEXTS).reference, atol=0, rtol=0)
     assert "hf:tests/tiny" in subject.sample.assumptions[0]
     assert '"revision": "0123456789' in subject.sample.assumptions[0]
 

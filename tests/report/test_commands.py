@@ -90,7 +90,7 @@ def test_the_certificate_is_saved_before_the_report_begins(folder, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("adlcert.api.reports.bounds_of", interrupted)
+    monkeypatch.setattr("adlcert.api.bounds._bounds_of", interrupted)
     outcome = run(*CERTIFY, "--out", "kept.json", "--report", "never.html", "--json")
     assert outcome.exit_code != 0
     assert json.loads(outcome.stdout)["bound"] == json.loads(Path("kept.json").read_text())["bound"]

@@ -64,7 +64,7 @@ def test_norm_bounds_on_the_ladder_pay_for_the_authors_choices(page):
 
 
 def test_a_network_outside_every_norm_bound_is_not_run_for_them(page, monkeypatch):
-    monkeypatch.setattr("adlcert.api.reports.bounds_of", lambda *_: pytest.fail("the data was run"))
+    monkeypatch.setattr("adlcert.api.bounds._bounds_of", lambda *_: pytest.fail("the data was run"))
     verified("anchors", weights=adlcert.initialise(CASES["anchors"].model()).state_dict()).report(page)
     assert "None applies: the input is not one tensor of real numbers" in words(page)
 
@@ -80,9 +80,7 @@ def test_an_estimators_page_speaks_of_the_original_weights_alone(page):
         found = bars(shown)
         assert "decoded" not in words(shown)
         assert found["This certificate, original"] == f"≤ {percent_up(certificate.bound)}"
-        assert (
-            found["Information in the weights"] == f"{math.ceil(certificate.claim.estimator.nats / math.log(2))} bits"
-        )
+        assert found["Information in the weights"] == f"{math.ceil(certificate.claim.proof.nats / math.log(2))} bits"
         assert float(found["4,000 examples (10×)"].strip("≈ %")) < 100 * certificate.bound
 
 
@@ -120,7 +118,7 @@ class TestACertificateFromObjectsInMemory:
         assert np.array_equal(before[1], np.random.get_state()[1])
 
     def test_a_fault_in_the_comparisons_costs_only_them(self, made, page, monkeypatch):
-        monkeypatch.setattr("adlcert.api.reports.bounds_of", lambda *_: 1 / 0)
+        monkeypatch.setattr("adlcert.api.bounds._bounds_of", lambda *_: 1 / 0)
         made[2].report(page)
         assert "were not computed. division by zero" in words(page)
         assert bars(page)["This certificate, decoded"] == f"≤ {percent_up(made[2].bound)}"

@@ -9,8 +9,7 @@ import torch
 from torch import nn
 
 import adlcert
-from adlcert.certificate.mistakes import AUTHORS_TOLERANCE
-from adlcert.certificate.mistakes import count_mistakes
+from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, margins
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.decoded.codebook import codeword
 from adlcert.certificate.proofs.decoded.decoder import decode
@@ -24,11 +23,11 @@ from adlcert.methods.decoded.coding import Coding
 from adlcert.methods.decoded.fit import Fit, StepSettings
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.importance import ImportanceSampler
+from adlcert.methods.decoded.journal import Journal
 from adlcert.methods.decoded.plans import fold_statistics, plan_groups
 from adlcert.methods.decoded.prior import QUARTER_OCTAVE, Prior, rounded_parts
 from adlcert.methods.decoded.shaping import Shaping
 from adlcert.methods.decoded.trellis import Trellis
-from adlcert.methods.journal import Journal
 from adlcert.methods.problem import Problem
 from tests.common import blobs, digits, quickly, trained
 
@@ -76,18 +75,17 @@ def test_the_path_ends_in_whichever_likely_way_makes_fewest_mistakes():
     inputs, labels = (tensor[:400] for tensor in digits())
     problem = problem_for(nn.Sequential(nn.Flatten(), nn.Linear(64, 10)), inputs, labels)
     plan = plan_groups(problem, None, "all", "quick")[0][-1]
-    shaped = Journal(problem.processes).finish(
-        "", lambda: Shaping(problem, plan, Hyperparameters(batch=64), 400), lambda _: None
-    )
+    shaped = Journal().finish("", lambda: Shaping(problem, plan, Hyperparameters(batch=64), 400), lambda _: None)
     plan = replace(
         plan, parts=rounded_parts(plan, shaped["header"]), posterior=shaped["posterior"], header_is_final=True
     )
     coding = Coding(problem, plan, Hyperparameters(batch=256, coding_steps=400), shaped["price"])
-    path = Journal(problem.processes).finish("", lambda: coding, lambda _: None)["path"]
+    path = Journal().finish("", lambda: coding, lambda _: None)["path"]
 
     def mistakes(ending):
         state = decode(write(Description(plan.parts, (*path[:-4], *ending)), problem.reference), problem.reference)
-        return count_mistakes(problem.build(state)[1], problem.sample.batches(), AUTHORS_TOLERANCE).failures
+        network = problem.build(state)[1]
+        return sum(int((margins(network.scores(x), y) <= AUTHORS_TOLERANCE).sum()) for x, y in problem.sample.batches())
 
     trellis = Trellis(coding.fit.prior.size, len(path), CPU)
     rivals = [mistakes(ending) for ending in trellis.likeliest(path[:-4], 4, *coding.fit.posterior, 60)]

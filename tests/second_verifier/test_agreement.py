@@ -10,8 +10,9 @@ import torch
 
 import adlcert
 from adlcert.certificate.bits import MessageError
-from adlcert.certificate.claim import proved_bound
-from adlcert.certificate.file import read_claim
+from adlcert.certificate.claim import proved_bounds
+from adlcert.certificate.formats.files import read_claim
+from adlcert.certificate.metrics.base import Tally
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import read
 from tests.golden.cases import CASES
@@ -39,9 +40,9 @@ def test_same_weights_counts_and_bound(case):
     found, real = naive(case, case.path.read_text()), adlcert.verify(case.path, **case.arguments())
     assert_same_weights(found.weights, exported(case))
     assert found.mistakes == real.recomputed.mistakes
-    assert found.disagreements == (real.recomputed.unlabeled and real.recomputed.unlabeled.disagreements)
+    assert found.disagreements == getattr(real.recomputed.proof, "disagreements", None)
     claim = read_claim(case.path.read_bytes())
-    proved = proved_bound(claim.mistakes, claim.examples, claim.bits, claim.delta, claim.terms, claim.unlabeled)
+    (proved,) = proved_bounds(claim, [Tally(claim.examples, claim.mistakes)], {})
     assert found.least_bound == proved == Fraction(repr(claim.bound))
 
 

@@ -13,7 +13,6 @@ from torch.utils.data import Dataset
 import adlcert
 from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
 from adlcert.certificate.sample import Sample
-from adlcert.methods.decoded.finder import Search
 from benchmarks.false_alarms import KINDS, synthetic
 from tests.common import blobs, digits, mlp, quickly, trained_mlp
 
@@ -51,7 +50,7 @@ def test_data_that_starts_to_change_during_the_search_is_refused(monkeypatch):
         data.chance = 0.01
         return "0"
 
-    monkeypatch.setattr(Search, "best_message", search_while_the_data_changes)
+    monkeypatch.setattr("adlcert.methods.decoded.method.find_message", search_while_the_data_changes)
     np.random.seed(0)
     with pytest.raises(adlcert.InputError, match="differs between two passes"):
         quickly(mlp, data)
