@@ -85,9 +85,13 @@ def dense():
 # On so fine a grid, even these short runs would part after any difference the size of float32's rounding.
 FINE = Recipe(epochs=6, fineness=12)
 CASES = {
-    "convolutional": (replace(FINE, part=12, shift=True, mirror=True), Network(convolutional()), floats(2, 8, 8)),
+    "convolutional": (replace(FINE, part=12, move="shift", mirror=True), Network(convolutional()), floats(2, 8, 8)),
     "transformer": (replace(FINE, part=16), Network(Transformer()), texts()),
-    "recurrent": (replace(FINE, optimiser="adam", rate=0.05), Network(Recurrent(), True), floats(5, 4, classes=2)),
+    "recurrent": (
+        replace(FINE, move="warp", optimiser="adam", rate=0.05),
+        Network(Recurrent(), True),
+        floats(5, 4, classes=2),
+    ),
     "dense": (replace(FINE, epochs=None, length=1 / 4), Network(dense()), floats(6)),
 }
 

@@ -28,7 +28,8 @@ def values(name):
 recipes = st.builds(
     Recipe,
     length=st.sampled_from(LENGTHS),
-    **dict.fromkeys(["shift", "mirror"], st.booleans()),
+    move=st.sampled_from(["none", "shift", "warp"]),
+    mirror=st.booleans(),
     **{name: st.none() | values(name) for name in DIALS},
 )
 
@@ -62,9 +63,9 @@ def test_any_bits_are_a_recipe_or_no_message(bits):
     ("recipe", "bits"),
     [
         (Recipe(), "0"),
-        (Recipe(shift=True), "110100"),
-        (Recipe(length=0), "10001110"),
-        (Recipe(rate=0.003, batch=96), "100101101111110101011101010"),
+        (Recipe(move="warp"), "1100"),
+        (Recipe(length=0), "111101110"),
+        (Recipe(rate=0.003, batch=96), "111101001101111110101011101010"),
     ],
 )
 def test_the_messages_are_those_of_the_docs(recipe, bits):

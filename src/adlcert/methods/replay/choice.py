@@ -1,9 +1,10 @@
 """A recipe for an effort: the longest usual run that fits, then trials of its neighbours while work is left."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -13,9 +14,9 @@ from torch.utils._pytree import tree_leaves
 from adlcert.certificate.mistakes import TOLERANCE, count_mistakes
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
-from adlcert.certificate.proofs.replay.batches import is_image
-from adlcert.certificate.proofs.replay.cost import cost
-from adlcert.certificate.proofs.replay.obstacles import MOST_CHANCE, parting_chance
+from adlcert.certificate.proofs.replay.cost import Cost, cost
+from adlcert.certificate.proofs.replay.images import is_image
+from adlcert.certificate.proofs.replay.obstacles import obstacles
 from adlcert.certificate.proofs.replay.recipe import LENGTHS, Recipe, write_recipe
 from adlcert.certificate.proofs.replay.run import Run
 from adlcert.certificate.proofs.replay.settings import Settings, held_share, settle
@@ -23,7 +24,8 @@ from adlcert.certificate.proofs.replay.training import ALONE, Diverged, replay
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound
-from adlcert.methods.replay.effort import ALLOWANCES
+from adlcert.errors import InputError
+from adlcert.methods.replay.effort import ALLOWANCES, Allowance
 from adlcert.methods.replay.symmetry import augmentation
 
 Deal = Callable[[Fraction], tuple[Tensor, Tensor]]  # a held share, to the positions of the seen and the held examples
@@ -50,100 +52,127 @@ def choose_recipe(
     pretrained: bool = False,
     device: torch.device | str = "cpu",
     processes: Processes = ALONE,
-    progress: Callable[[str, float, None], None] | None = None,
+    progress: Callable[[str, float, None], None] = lambda *_: None,
     judge: Judge = error_bound,
     draws: int | None = None,
 ) -> Recipe:
-    """`dials` are the fields of a recipe that the user has fixed. `draws` counts the groups, if there are any."""
-    recipe, allowance = Recipe(**dials), ALLOWANCES[effort]
+    """A recipe that has no obstacles. `dials` are the fields that the user has fixed, and `draws` counts any groups."""
+    recipe = Recipe(**dials)
+    if not recipe.trains:
+        return recipe
     seen, held = map(sample.subset, deal(held_share(recipe, draws or len(sample))))
     fixed = {*dials, "length"} if "epochs" in dials else set(dials)
+    job = architecture, reference, seen
+    chooser = _Chooser(recipe, fixed, ALLOWANCES[effort], job, held, judge, pretrained, device, processes, progress)
+    first = chooser.repeatable(chooser.affordable())
+    best = chooser.improved(chooser.augmented(first))
+    return chooser.repeatable(best) if best.length > first.length else best
 
-    def settings(recipe: Recipe) -> Settings:
-        return settle(recipe, architecture.module, len(seen), pretrained)
 
-    def start(recipe: Recipe) -> Run:
-        return Run(settings(recipe), architecture, reference, seen, pretrained, device)
+@dataclass
+class _Chooser:
+    start: Recipe
+    fixed: set[str]
+    allowance: Allowance
+    job: tuple[Network, State, Sample]  # the architecture, the reference and the seen part
+    held: Sample
+    judge: Judge
+    pretrained: bool
+    device: torch.device | str
+    processes: Processes  # all follow the first one's findings
+    progress: Callable[[str, float, None], None]
+    spent: float = 0
+    scores: dict[Recipe, float] = field(default_factory=dict)
 
-    def trained(recipe: Recipe, doing: str) -> Network | None:
-        nonlocal left
-        left -= work(recipe)
-        shown = progress and (lambda _, fraction, estimate: progress(doing, fraction, estimate))
-        options: dict[str, Any] = {"pretrained": pretrained, "device": device, "processes": processes}
+    def affordable(self) -> Recipe:
+        recipe, settings = self.start, self._settings(self.start)
+        if not settings.steps:
+            return recipe
+        if "part" not in self.fixed and self._cost.numbers * settings.batch / settings.parts > PART_NUMBERS:
+            recipe = replace(recipe, part=2 ** max(2, math.floor(math.log2(PART_NUMBERS / self._cost.numbers))))
+        if "length" in self.fixed:
+            return recipe
+        usual = [replace(recipe, length=length) for length in sorted(LENGTHS) if 0 < length <= 1]
+        shortest = next((each for each in usual if self._settings(each).steps >= self.allowance.least_steps), usual[-1])
+        fitting = [each for each in usual if self._work(each) * (1 + PILOT_SHARE) <= self.allowance.operations]
+        return max([shortest, *fitting], key=lambda each: each.length)
+
+    def repeatable(self, recipe: Recipe) -> Recipe:
+        """Each coarser grid halves the chance that two machines part."""
+        coarser = [] if "fineness" in self.fixed else range(self._settings(recipe).fineness - 1, 0, -1)
+        for each in recipe, *(replace(recipe, fineness=fineness) for fineness in coarser):
+            found = obstacles(each, *self.job, pretrained=self.pretrained, device=self.device)
+            if not (found := self.processes.gather(found)[0]):
+                return each
+        raise InputError(" ".join(found))
+
+    def augmented(self, recipe: Recipe) -> Recipe:
+        if not self._has_images or {"move", "mirror"} <= self.fixed:
+            return recipe
+        settings = self._settings(recipe)
+        epochs = settings.steps / (len(self.job[2]) // settings.batch)
+        share = min(1, max(PILOT_SHARE, PILOT_STEPS / settings.steps))
+        pilot = self._trained(replace(recipe, epochs=share * epochs, move="none", mirror=False), "Studying the images")
+        found = self.processes.gather(augmentation(pilot, self.held, epochs) if pilot else {})[0]
+        return replace(recipe, **{name: found[name] for name in found.keys() - self.fixed})
+
+    def improved(self, recipe: Recipe) -> Recipe:
+        for name, values in self._directions(recipe):
+            for other in (replace(recipe, **{name: value}) for value in values if name not in self.fixed):
+                untried = {recipe, other} - self.scores.keys()
+                needed = sum(map(self._work, untried)) + max(self._work(recipe), self._work(other))  # with the last run
+                if self.spent + needed > self.allowance.operations or self._score(other) >= self._score(recipe):
+                    break
+                recipe = other
+        return recipe
+
+    def _directions(self, recipe: Recipe) -> list[tuple[str, list[Any]]]:
+        """A dial and its values, which are tried in turn for as long as the bound improves."""
+        settings = self._settings(recipe)
+
+        def lengths(*factors: float) -> tuple[str, list[float]]:
+            return "length", [recipe.length * factor for factor in factors if recipe.length * factor in LENGTHS]
+
+        def rates(*factors: float) -> tuple[str, list[float]]:
+            return "rate", [float(f"{settings.rate * factor:.0e}") for factor in factors if "rate" not in self.fixed]
+
+        moves = [("move", [move]) for move in ("shift", "none", "warp") if self._has_images and move != recipe.move]
+        if not self.allowance.thorough:
+            return [lengths(1 / 4, 1 / 8, 1 / 16), *moves, rates(0.3, 0.1)]
+        mirror = "mirror", [not recipe.mirror] if self._has_images else []
+        optimiser = "optimiser", ["adam" if settings.optimiser == "muon" else "muon"]
+        others = [mirror, rates(0.3, 0.1), rates(3), optimiser, ("decay", [0.5])]
+        return [lengths(2, 4, 8), lengths(1 / 4, 1 / 8, 1 / 16), *moves, *others]
+
+    def _score(self, recipe: Recipe) -> float:
+        if recipe not in self.scores:
+            network = self._trained(recipe, f"Trying recipe {len(self.scores) + 1}")
+            score = self.judge(network, self.held, len(write_recipe(recipe))) if network else math.inf
+            self.scores[recipe] = self.processes.gather(score)[0]
+        return self.scores[recipe]
+
+    def _trained(self, recipe: Recipe, doing: str) -> Network | None:
+        def progress(_: str, fraction: float, estimate: None) -> None:
+            self.progress(doing, fraction, estimate)
+
+        self.spent += self._work(recipe)
+        options: dict[str, Any] = {"pretrained": self.pretrained, "device": self.device, "processes": self.processes}
         try:
-            return architecture.with_weights(
-                replay(recipe, architecture, reference, seen, progress=shown, **options), device
-            )
+            return self.job[0].with_weights(replay(recipe, *self.job, progress=progress, **options), self.device)
         except Diverged:
             return None
 
-    def work(recipe: Recipe) -> float:
-        return prices.of(settings(recipe))
+    def _settings(self, recipe: Recipe) -> Settings:
+        return settle(recipe, self.job[0].module, len(self.job[2]), self.pretrained)
 
-    def score(recipe: Recipe) -> float:
-        network = trained(recipe, f"Trying recipe {len(scores) + 1}")
-        return processes.gather(judge(network, held, len(write_recipe(recipe))) if network else math.inf)[0]
+    def _work(self, recipe: Recipe) -> float:
+        return self._cost.of(self._settings(recipe))
 
-    if not settings(recipe).steps:
-        return recipe
-    # Counted on the CPU, whose kernels differ from a GPU's.
-    prices, left = cost(Run(settings(recipe), architecture, reference, seen, pretrained)), allowance.operations
-    if "part" not in fixed and prices.numbers * settings(recipe).batch / settings(recipe).parts > PART_NUMBERS:
-        recipe = replace(recipe, part=2 ** max(2, math.floor(math.log2(PART_NUMBERS / prices.numbers))))
-    if "length" not in fixed:
-        usual = [replace(recipe, length=length) for length in sorted(LENGTHS) if 0 < length <= 1]
-        shortest = next((each for each in usual if settings(each).steps >= allowance.least_steps), usual[-1])
-        affordable = [each for each in usual if work(each) * (1 + PILOT_SHARE) <= left]
-        recipe = max([shortest, *affordable], key=lambda each: each.length)
+    @cached_property
+    def _cost(self) -> Cost:
+        """Counted on the CPU, so that the choice is the same with a GPU."""
+        return cost(Run(self._settings(self.start), *self.job, self.pretrained))
 
-    images = any(map(is_image, tree_leaves(seen.take(torch.arange(1)))))
-    if images and not {"shift", "mirror"} <= fixed:
-        steps, per_epoch = settings(recipe).steps, len(seen) // settings(recipe).batch
-        pilot_steps = min(steps, max(PILOT_STEPS, PILOT_SHARE * steps))
-        if pilot := trained(
-            replace(recipe, epochs=pilot_steps / per_epoch, shift=False, mirror=False), "Studying the images"
-        ):
-            found = processes.gather(augmentation(pilot, held, steps / per_epoch))[0]
-            recipe = replace(recipe, **{name: found[name] for name in found.keys() - fixed})
-
-    scores: dict[Recipe, float] = {}
-    for direction in _directions(settings(recipe), images, allowance.thorough):
-        for change in direction(recipe):
-            other = replace(recipe, **change)
-            needed = work(other) + max(work(other), work(recipe)) + (0 if recipe in scores else work(recipe))
-            if change.keys() & fixed or needed > left:
-                break
-            for each in recipe, other:
-                if each not in scores:
-                    scores[each] = score(each)
-            if scores[other] >= scores[recipe]:
-                break
-            recipe = other
-
-    if "fineness" not in fixed:
-        chance = processes.gather(parting_chance(start(recipe), start(recipe))[0])[0]
-        if MOST_CHANCE < chance < 8 * MOST_CHANCE:  # each coarser grid halves it
-            recipe = replace(recipe, fineness=settings(recipe).fineness - math.ceil(math.log2(chance / MOST_CHANCE)))
-    return recipe
-
-
-def _directions(start: Settings, images: bool, thorough: bool) -> Iterator[Callable[[Recipe], list[dict[str, Any]]]]:
-    """Each gives changes that go further and further one way, and is followed for as long as the bound improves."""
-
-    def lengths(*factors: float) -> Callable[[Recipe], list[dict[str, Any]]]:
-        return lambda recipe: [{"length": recipe.length * f} for f in factors if recipe.length * f in LENGTHS]
-
-    def rates(*factors: float) -> Callable[[Recipe], list[dict[str, Any]]]:
-        return lambda _: [{"rate": float(f"{min(10, start.rate * factor):.0e}")} for factor in factors]
-
-    yield lengths(1 / 4, 1 / 8, 1 / 16)
-    if images:
-        yield lambda recipe: [{"shift": not recipe.shift}]
-    yield lengths(2, 4, 8) if thorough else lambda _: []
-    yield rates(0.3, 0.1)
-    if thorough:
-        yield rates(3)
-        if images:
-            yield lambda recipe: [{"mirror": not recipe.mirror}]
-        yield lambda _: [{"optimiser": "adam" if start.optimiser == "muon" else "muon"}]
-        yield lambda _: [{"decay": 0.3}]
+    @cached_property
+    def _has_images(self) -> bool:
+        return any(map(is_image, tree_leaves(self.job[2].take(torch.arange(1)))))

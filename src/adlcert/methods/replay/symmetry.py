@@ -2,43 +2,38 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from adlcert.certificate.mistakes import plain_error
-from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.replay.batches import is_image, moved, usual_pixels
+from adlcert.certificate.network import Inputs, Network
+from adlcert.certificate.proofs.replay.images import augmented, image_draws
 from adlcert.certificate.sample import Sample
 
 EXAMPLES = 2000
-UNNOTICED = 0.04  # of the pilot's lead over guessing: the changed images are like the real ones
-SURVIVED = 0.35  # the change keeps most labels
-EPOCHS_TO_OVERFIT = 60  # times the pilot's error: an easy task is learned by heart sooner
+# Shares of the pilot's lead over guessing that a change may cost.
+UNNOTICED = 0.02  # the changed images are like the real ones
+SURVIVED = 0.15  # the change keeps nearly all labels
+# Epochs after which a change repays itself, as multiples of the pilot's error: an easy task is learned by heart sooner.
+REPAID = {"warp": 600, "shift": 60}
 
 
-def augmentation(pilot: Network, held: Sample, epochs: float) -> dict[str, bool]:
-    """New images like the real ones always help. Unlike ones help only a run long enough to overfit."""
+def augmentation(pilot: Network, held: Sample, epochs: float) -> dict[str, Any]:
+    """New images like the real ones always help. Unlike ones help only a run that is long enough to overfit."""
     few = held.few(EXAMPLES)
-    error = plain_error(pilot, few)
+    error, draws = plain_error(pilot, few), image_draws(0, len(few))
     lead = few.guessing_error - error
-    if lead < 0.1 * few.guessing_error:  # it has learned too little to tell
-        return {"shift": False, "mirror": False}
+    if lead <= 0.1 * few.guessing_error:  # it has learned too little to tell
+        return {"move": "none", "mirror": False}
 
-    def lost(shift: bool, mirror: bool) -> float:
-        changed = replace(few, take=lambda rows: tree_map(partial(_changed, rows, shift, mirror), few.take(rows)))
-        return (plain_error(pilot, changed) - error) / lead
+    def lost(move: str, mirror: bool) -> float:
+        def take(rows: Tensor) -> Inputs:
+            return tree_map(partial(augmented, move, mirror, None, draws[rows]), few.take(rows))
 
-    overfits = epochs >= EPOCHS_TO_OVERFIT * error
-    return {
-        "shift": lost(True, False) < (SURVIVED if overfits else UNNOTICED / 2),
-        "mirror": lost(False, True) < UNNOTICED,
-    }
+        return (plain_error(pilot, replace(few, take=take)) - error) / lead
 
-
-def _changed(rows: Tensor, shift: bool, mirror: bool, values: Tensor) -> Tensor:
-    if not is_image(values):
-        return values
-    most = usual_pixels(values) if shift else 0
-    return moved(values, (rows % 3 - 1) * most, (rows // 3 % 3 - 1) * most, torch.full(rows.shape, mirror))
+    moves = (move for move, factor in REPAID.items() if epochs >= factor * error and lost(move, False) < SURVIVED)
+    move = next(moves, None) or ("shift" if lost("shift", False) < UNNOTICED else "none")
+    return {"move": move, "mirror": lost("none", True) < UNNOTICED}

@@ -1,15 +1,17 @@
 """Every dial of a training run, and the prefix-free message that names them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from adlcert.certificate.bits import Bits, MessageError, Reader, fixed, integer, natural
+from adlcert.certificate.bits import Bits, MessageError, Reader, integer, natural
 from adlcert.errors import InputError
 
 OPTIMISERS = ("muon", "adam")
-LENGTHS = (1, 1 / 8, 1 / 2, 1 / 4, 1 / 16, 0, 2, 4, 8, 1 / 32, 1 / 64, 1 / 128, 1 / 256, 1 / 512)  # cheapest first
+# A choice is named by its place, and the first ones are cheapest. A later release may only add to the end.
+LENGTHS = (1 / 4, 1 / 8, 1, 1 / 2, 1 / 16, 0, 2, 4, 8, 1 / 32, 1 / 64, 1 / 128, 1 / 256, 1 / 512)
+AUGMENTATIONS = (("warp", False), ("none", False), ("shift", True), ("shift", False), ("none", True), ("warp", True))
 
 
 class Dial(NamedTuple):
@@ -18,7 +20,6 @@ class Dial(NamedTuple):
     most: float = 0
 
 
-# A dial is named by its place here, so a later release may only add to the end.
 DIALS = {
     "rate": Dial(float, 1e-8, 10),
     "held": Dial(float, 1e-6, 1),
@@ -39,7 +40,7 @@ class Recipe:
     """A dial that is None costs no bits and takes its usual value, which `settings.py` gives."""
 
     length: float = 1  # a multiple of the usual number of epochs, from LENGTHS; 0 leaves the reference unchanged
-    shift: bool = False  # move each image by a few whole pixels
+    move: str = "none"  # "shift" moves each image by whole pixels; "warp" also turns, stretches and bends it a little
     mirror: bool = False  # swap left and right in half of the images
     rate: float | None = None  # the highest learning rate
     held: float | None = None  # the share of the sample that is counted and not trained on
@@ -56,6 +57,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.length not in LENGTHS:
             raise InputError(f"A recipe's length cannot be {self.length}. Set the epochs instead.")
+        if (self.move, self.mirror) not in AUGMENTATIONS:
+            raise InputError(f"`move` must be none, shift or warp, not {self.move!r}, and `mirror` true or false.")
         for name, (kind, least, most) in DIALS.items():
             if (value := getattr(self, name)) is None:
                 continue
@@ -81,8 +84,10 @@ def exact(value: float) -> Fraction:
 def write_recipe(recipe: Recipe) -> Bits:
     if recipe == Recipe():
         return "0"
-    bits = "1" + fixed(recipe.shift, 1) + fixed(recipe.mirror, 1) + natural(LENGTHS.index(recipe.length), 1)
-    skipped = 0
+    bits = "1" + natural(AUGMENTATIONS.index((recipe.move, recipe.mirror)), 1)
+    if recipe == Recipe(move=recipe.move, mirror=recipe.mirror):
+        return bits + "0"
+    bits, skipped = bits + "1" + natural(LENGTHS.index(recipe.length), 1), 0
     for name, dial in DIALS.items():
         if (value := getattr(recipe, name)) is None:
             skipped += 1
@@ -93,19 +98,20 @@ def write_recipe(recipe: Recipe) -> Bits:
 
 
 def read_recipe(bits: Bits) -> Recipe:
-    reader, recipe = Reader(bits), Recipe()
+    reader, names = Reader(bits), list(DIALS)
+    fields: dict[str, Any] = {}
     if reader.fixed(1):
-        shift, mirror = bool(reader.fixed(1)), bool(reader.fixed(1))
-        length, names, dials = LENGTHS[reader.natural(len(LENGTHS) - 1, 1)], list(DIALS), {}
-        while reader.fixed(1):
-            name, *names = names[reader.natural(len(names) - 1, 1) :]
-            dials[name] = _read_value(DIALS[name], reader)
-        try:
-            recipe = replace(recipe, length=length, shift=shift, mirror=mirror, **dials)
-        except InputError as error:
-            raise MessageError(f"the message is not a recipe: {error}") from error
+        fields["move"], fields["mirror"] = AUGMENTATIONS[reader.natural(len(AUGMENTATIONS) - 1, 1)]
+        if reader.fixed(1):
+            fields["length"] = LENGTHS[reader.natural(len(LENGTHS) - 1, 1)]
+            while reader.fixed(1):
+                name, *names = names[reader.natural(len(names) - 1, 1) :]
+                fields[name] = _read_value(DIALS[name], reader)
     reader.finish()
-    return recipe
+    try:
+        return Recipe(**fields)
+    except InputError as error:
+        raise MessageError(f"the message is not a recipe: {error}") from error
 
 
 def _write_value(dial: Dial, value: Any) -> Bits:

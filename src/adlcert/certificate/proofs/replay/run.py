@@ -20,7 +20,8 @@ from adlcert.certificate.state import State, plain, tensors
 
 NUDGE = 2.0**-10  # keeps a ReLU after a zero bias off its kink, where rounding would decide the gradient
 STATISTICS_EXAMPLES = 2048
-MATRIX_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
+CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+MATRIX_LAYERS = (nn.Linear, *CONVOLUTIONS, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
 
 
 class Run:
@@ -45,8 +46,10 @@ class Run:
                 tensor.data = tensor.data.double()
             if isinstance(tensor, nn.Parameter) and tensor.requires_grad:
                 self.weights[name] = tensor
-                if tensor.ndim == 1 and not tensor.any():
-                    tensor.data.copy_(torch.from_numpy(NUDGE * uniform(Stream.NUDGE, index, len(tensor))))
+                # A drawn bias can leave one of a convolution's few channels dead from the start.
+                drawn = not pretrained and isinstance(owner(module, name)[0], CONVOLUTIONS)
+                if tensor.ndim == 1 and (drawn or not tensor.any()):
+                    tensor.data.copy_(torch.from_numpy(NUDGE * (1 + uniform(Stream.NUDGE, index, len(tensor)))))
         hidden = [settings.optimiser == "muon" and _is_hidden(module, name, len(seen.classes)) for name in self.weights]
         self.optimiser = Optimiser(settings, list(self.weights.values()), hidden)
         self._masks, self._norms = Masks(module), learning_norms(module, pretrained)
@@ -76,7 +79,7 @@ class Run:
         self._masks.begin(None)
         for layer in self._norms:
             layer.reset_running_stats()
-        plainly = replace(self.settings, shift=False, mirror=False)
+        plainly = replace(self.settings, move="none", mirror=False)
         steps = max(1, min(STATISTICS_EXAMPLES, len(self.seen)) // plainly.batch) if self._norms else 0
         with torch.no_grad():
             for step in range(steps):

@@ -27,7 +27,7 @@ class Settings:
     fineness: int
     smoothing: float
     dropout: bool
-    shift: bool
+    move: str
     pixels: int | None  # None goes by the image's size
     mirror: bool
 
@@ -47,24 +47,23 @@ def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Se
     large = weights >= 2**22 and seen >= 8_000 and not pretrained
     usual_batch = _by_size(seen, {0: 32, 2_000: 64, 8_000: 256 if large else 128, 150_000: 512})
     batch = max(1, min(seen, _given(recipe.batch, usual_batch)))
-    if pretrained:
-        usual_epochs, usual_rate = 8, _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0001})
-    else:
-        usual_epochs, usual_rate = _by_size(seen, {0: 24, 150_000: 8}), 0.01
+    usual_epochs = 8 if pretrained or seen >= 150_000 else 24
     epochs = Fraction(recipe.length) * usual_epochs if recipe.epochs is None else exact(recipe.epochs)
+    steps = math.ceil(epochs * (seen // batch)) if weights else 0
+    top_rate = _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0001}) if pretrained else 0.01
     any_parts = not any(isinstance(layer, BY_PART) for layer in module.modules())
     return Settings(
-        steps=math.ceil(epochs * (seen // batch)) if weights else 0,
+        steps=steps,
         batch=batch,
         parts=-(-batch // _given(recipe.part, max(128 if any_parts else 64, usual_batch // 2))),
         any_parts=any_parts,
         optimiser=_given(recipe.optimiser, "adam" if pretrained else "muon"),
-        rate=_given(recipe.rate, usual_rate),
-        decay=_given(recipe.decay, 0.05),
+        rate=_given(recipe.rate, top_rate * math.sqrt(2048 / max(2048, steps))),
+        decay=_given(recipe.decay, 0.1),
         fineness=_given(recipe.fineness, 4),
         smoothing=_given(recipe.smoothing, 0.1),
         dropout=_given(recipe.dropout, True),
-        shift=recipe.shift,
+        move=recipe.move,
         pixels=recipe.pixels,
         mirror=recipe.mirror,
     )
