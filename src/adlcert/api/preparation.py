@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from adlcert.api.request import Request
 from adlcert.api.subject import Subject, choose_device, read_subject
 from adlcert.certificate.file import Terms, exact
-from adlcert.certificate.guards.fitting import fitted_inputs
-from adlcert.certificate.guards.independence import identities, overlapping, repeated, unstable
+from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
 from adlcert.certificate.guards.model import impure, lost_tensors, no_better_than_chance, unowned_state
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
@@ -19,8 +18,8 @@ from adlcert.certificate.processes import joined
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
 from adlcert.inputs.task import DataOptions, read_more
-from adlcert.methods.decoded.finder import Moving
-from adlcert.methods.decoded.task import Task
+from adlcert.methods.decoded.plans import Moving
+from adlcert.methods.problem import Problem
 from adlcert.methods.structure import flops_per_example
 from adlcert.report.claims import Measured
 
@@ -31,7 +30,7 @@ MOST_FLOPS_FOR_DISPLAY = 1e12  # past this, the original's training error is mea
 class Prepared:
     request: Request
     subject: Subject
-    task: Task
+    task: Problem
     terms: Terms
     original: Network | None
     original_error: Measured | None
@@ -72,11 +71,10 @@ class Prepared:
         ]:
             if sample is None:
                 continue
-            seen = self.identities if what == "data" else identities(sample)
-            yield from unstable(sample, what)
-            if not self.terms.repeats:
-                yield from repeated(sample, seen, what)
-            yield from fitted_inputs(sample) if what == "data" else overlapping(self.identities, seen, what)
+            repeats = self.terms.repeats
+            yield from sample_obstacles(sample, what, repeats=repeats, labelled=sample is not self.unlabeled)
+            if what != "data":
+                yield from overlap_obstacles(self.subject.sample, sample, what, repeats=repeats)
 
 
 def prepare(request: Request) -> Prepared:
@@ -91,7 +89,7 @@ def prepare(request: Request) -> Prepared:
     )
     architecture, sample, reference = subject.architecture, subject.sample, subject.reference
     unlabeled, test = (
-        None if data is None else read_more(architecture, sample, data, options, labelled=labelled)
+        None if data is None else read_more(subject.model, sample, data, options, labelled=labelled)
         for data, labelled in [(request.unlabeled, False), (request.test, True)]
     )
     terms = Terms(
@@ -102,7 +100,7 @@ def prepare(request: Request) -> Prepared:
         pretrained=bool(request.pretrained) and reference.kind == "given",
         repeats=bool(request.repeats),
     )
-    task = Task(
+    task = Problem(
         architecture=architecture,
         reference=reference.state,
         sample=sample,
@@ -115,7 +113,7 @@ def prepare(request: Request) -> Prepared:
     original = None if subject.weights is None else architecture.with_weights(subject.weights, device)
     untrained = subject.weights is None or all(t.equal(reference.state[name]) for name, t in subject.weights.items())
     error = None if original is None or (untrained and not terms.pretrained) else _training_error(original, sample)
-    return Prepared(request, subject, task, terms, original, error, unlabeled, test, identities(sample))
+    return Prepared(request, subject, task, terms, original, error, unlabeled, test, sample.identities)
 
 
 def _training_error(network: Network, sample: Sample) -> Measured:

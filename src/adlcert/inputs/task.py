@@ -1,6 +1,7 @@
 """An architecture and its data, read together: the model decides the layout of the inputs and the number of classes."""
 
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,17 +13,17 @@ from torch import Tensor, nn
 from adlcert.certificate.network import Inputs, Network, raw_output
 from adlcert.certificate.sample import BATCH, Sample
 from adlcert.errors import InputError
-from adlcert.inputs.checkpoints.matching import materialise
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.data import labels
-from adlcert.inputs.data.examples import ONLY, SAME_SIZE, Examples, Request
-from adlcert.inputs.data.layout import Layouts, arrange, choose_layouts, made_up, plain_layout
+from adlcert.inputs.data.cache import SlowSample, cached
+from adlcert.inputs.data.examples import ONLY, SAME_SIZE, DataRequest, Examples, Fields
+from adlcert.inputs.data.layout import Layouts, arrange, by_key, plain_layouts
+from adlcert.inputs.data.left_out import as_column
 from adlcert.inputs.data.preprocess import preprocessed
-from adlcert.inputs.data.sources import read_examples
-from adlcert.inputs.files import listed
+from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.models.architecture import Architecture, lazy_tensors
-from adlcert.inputs.models.hub.classifiers import HubClassifier, TextClassifier
-from adlcert.inputs.models.stand_in import Probe, Response, shape_lazy_layers
+from adlcert.inputs.models.layouts import choose_layouts, made_up
+from adlcert.inputs.models.stand_in import Response, StandIn, shape_lazy_layers
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,13 @@ def read_task(
     architecture: Architecture, data: Any, options: DataOptions, *, labelled: bool = True
 ) -> tuple[Network, Sample]:
     """The network is `architecture.module` itself, whose lazy layers have their shapes afterwards."""
-    module = architecture.module
-    request = replace(_request(module, options, labelled), features=architecture.features)
-    examples, sample, response = _read_inputs(module, data, options, request)
+    request = replace(_request(architecture.module, options, labelled), features=architecture.features)
+    examples, sample, response = _read_inputs(architecture, data, options, request)
     names = options.classes.split(",") if isinstance(options.classes, str) else options.classes
     if names is None:
         names = architecture.classes or examples.folders
-    if isinstance(module, HubClassifier) and not module.origin.labels_given:
-        _require_likely_head(module.origin.name, response.classes, examples, names)
+    if (published := architecture.published) and not published.outputs_stated:
+        _require_fitting_outputs(published.name, response.classes, examples, names)
     if names is None and examples.labels is not None:
         label_map = labels.choose_map(examples.labels, response.classes)
     else:
@@ -56,19 +56,21 @@ def read_task(
             decisions=sample.decisions + label_map.decisions,
             assumptions=sample.assumptions + label_map.assumptions,
         )
-    return Network(module, response.probabilities), sample
+    return Network(architecture.module, response.probabilities), sample
 
 
-def read_more(network: Network, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
+def read_more(
+    architecture: Architecture, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True
+) -> Sample:
     """Test or unlabeled data, with the columns and the label map of `like`."""
     with random_states_kept():
-        first = _by_key(like.take(torch.tensor([0])))
-    request = replace(_request(network.module, options, labelled), held_out=True, features=like.features)
+        first = by_key(like.take(torch.tensor([0])))
+    request = replace(_request(architecture.module, options, labelled), held_out=True, features=like.features)
     if options.preprocess is None and ONLY in first:
         request = replace(request, width=first[ONLY].numel())
     elif options.preprocess is None:
         request = replace(request, parameters=tuple(first), required=len(first))
-    examples, sample, response = _read_inputs(network.module, data, options, request)
+    examples, sample, response = _read_inputs(architecture, data, options, request)
     if response.classes != len(like.classes):
         raise InputError(f"On this data the model gives {response.classes} scores, not {len(like.classes)}.")
     sample = replace(sample, classes=like.classes, assumptions=like.assumptions)
@@ -77,22 +79,7 @@ def read_more(network: Network, like: Sample, data: Any, options: DataOptions, *
     return replace(sample, labels=labels.class_numbers(examples.labels, like.classes, several=False))
 
 
-def read_network(architecture: Architecture, shapes_from: Any = None) -> Network:
-    """The network without data, for its tensors alone: nothing is run, so `probabilities` is not looked for.
-
-    Lazy layers take their shapes from the checkpoint `shapes_from`.
-    """
-    if shapes_from is not None:
-        materialise(architecture.module, shapes_from)
-    if lazy := lazy_tensors(architecture.module):
-        raise InputError(
-            f"The lazy tensors {listed(lazy)} have no shape without data. "
-            "Run one batch through the model in the function that builds it."
-        )
-    return Network(architecture.module)
-
-
-def _require_likely_head(name: str, outputs: int, examples: Examples, names: Sequence[Any] | None) -> None:
+def _require_fitting_outputs(name: str, outputs: int, examples: Examples, names: Sequence[Any] | None) -> None:
     """The sample may not choose the number of outputs, so a head made for another task is refused, not replaced."""
     found = len(names) if names else outputs if examples.labels is None else labels.classes_seen(examples.labels)
     if found > outputs or 1 < found < outputs / 2:
@@ -102,10 +89,10 @@ def _require_likely_head(name: str, outputs: int, examples: Examples, names: Seq
         )
 
 
-def _request(module: nn.Module, options: DataOptions, labelled: bool) -> Request:
+def _request(module: nn.Module, options: DataOptions, labelled: bool) -> DataRequest:
     parameters = inspect.signature(module.forward).parameters.values()
     named = [item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
-    return Request(
+    return DataRequest(
         label=None if options.label is None else str(options.label),
         labelled=labelled,
         parameters=tuple(item.name for item in named),
@@ -114,91 +101,83 @@ def _request(module: nn.Module, options: DataOptions, labelled: bool) -> Request
 
 
 def _read_inputs(
-    module: nn.Module, data: Any, options: DataOptions, request: Request
+    architecture: Architecture, data: Any, options: DataOptions, request: DataRequest
 ) -> tuple[Examples, Sample, Response]:
     """The sample has no labels yet."""
-    scale = not getattr(module, "takes_raw_bytes", False)
-    assumptions: tuple[str, ...] = ()
-    if isinstance(module, HubClassifier):
-        assumptions = (f"The published model, {module.origin.description}, was made without these examples.",)
-        if options.preprocess is None:
-            return _read_prepared(module, data, request, assumptions)
-        if isinstance(module, TextClassifier):
-            raise InputError(f"{module.origin.name} has its own tokenizer, so it takes no --preprocess.")
+    module, published, function = architecture.module, architecture.published, options.preprocess
+    assumed = [f"The published model, {published.description}, was made without these examples."] if published else []
     with random_states_kept(), torch.inference_mode(False):
-        examples = _not_empty(read_examples(data, request))
-        if (function := options.preprocess) is not None:
+        if published and function is None:  # its own preprocessing leaves no layout to find
+            examples = published.read_data(data, request)
+            sample = _sample(examples, plain_layouts(examples.one(0), scale=False), assumed)
+            with users_code(f"Running {published.description}"), torch.no_grad():
+                output = raw_output(module, sample.take(torch.tensor([0])))
+            return examples, sample, Response(output, max(2, output.shape[1]), probabilities=False)
+        if published and not published.takes_preprocess:
+            raise InputError(f"{published.name} has its own tokenizer, so it takes no --preprocess.")
+        examples, scale = read_examples(data, request), not getattr(module, "takes_raw_bytes", False)
+        if function is not None:
             name = function.rpartition(":")[2] if isinstance(function, str) else _name_of(function)
+            assumed.append(f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.")
             function = named_object(function) if isinstance(function, str) else function
             examples, scale = preprocessed(examples, function, scale=scale), False
-            assumptions += (
-                f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.",
-            )
-        probe = Probe(module)
-        examples, layouts, response = _fit(probe, examples, scale)
+        stand_in = StandIn(module)
+        examples, layouts, response = _in_colour_or_grey(stand_in, examples, scale)
         if lazy_tensors(module):
             with random_states_kept(seed=0):
                 shape_lazy_layers(module, arrange(layouts, made_up(examples)))
-        take = _taker(examples, layouts)
-        _check_values(take, examples.count, probe)
-    return examples, _sample(examples, layouts, take, assumptions), response
+        sample = _sample(examples, layouts, assumed)
+        if isinstance(data, str | os.PathLike) and function is None:  # no code of the user's, so nothing random to hide
+            sample = cached(sample)
+        _check_values(sample, stand_in)
+    return examples, sample, response
 
 
-def _read_prepared(
-    module: HubClassifier, data: Any, request: Request, assumptions: tuple[str, ...]
-) -> tuple[Examples, Sample, Response]:
-    """A published model's own preprocessing leaves no layout to find."""
-    with random_states_kept(), torch.no_grad():
-        examples = _not_empty(module.preparation.read(data, request))
-        layouts = {key: plain_layout(array, scale=False) for key, array in examples.fetch(np.array([0])).items()}
-        take = _taker(examples, layouts)
-        with users_code(f"Running {module.origin.description}"):
-            output = raw_output(module, take(torch.tensor([0])))
-    return examples, _sample(examples, layouts, take, assumptions), Response(output, max(2, output.shape[1]), False)
+def _sample(examples: Examples, layouts: Layouts, assumptions: list[str]) -> Sample:
+    def kinds(fields: Fields) -> dict[str, Any]:
+        return {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in fields.items()}
+
+    def take(positions: Tensor) -> Inputs:
+        if kinds(fields := examples.fetch(positions.numpy(force=True))) != first:
+            raise InputError(f"The examples differ in shape or in type. {SAME_SIZE}")
+        return arrange(layouts, fields)
+
+    first, stored = kinds(examples.one(0)), examples.stored
+    columns = {name: as_column(values, examples.count) for name, values in examples.left_out.items()}
+    decisions = list(examples.decisions)
+    if examples.left_out:
+        decisions.append(f"Left out, as neither input nor label: {', '.join(map(repr, examples.left_out))}.")
+    decisions += [layout.words(key) for key, layout in layouts.items()]
+    return (SlowSample if examples.slow else Sample)(
+        take=take,
+        labels=torch.zeros(examples.count, dtype=torch.int64),
+        classes=(),
+        decisions=tuple(decisions),
+        assumptions=tuple(assumptions),
+        features=examples.features,
+        stored=None if stored is None else lambda positions: [stored(position) for position in positions.tolist()],
+        left_out={name: column for name, column in columns.items() if column is not None},
+        other_part=examples.other_part,
+    )
 
 
-def _not_empty(examples: Examples) -> Examples:
-    if examples.count == 0:
-        raise InputError("The data has no rows.")
-    return examples
-
-
-def _sample(
-    examples: Examples, layouts: Layouts, take: Callable[[Tensor], Inputs], assumptions: tuple[str, ...]
-) -> Sample:
-    decisions = (*examples.decisions, *(layout.words(key) for key, layout in layouts.items()))
-    return Sample(take, torch.zeros(examples.count, dtype=torch.int64), (), decisions, assumptions, examples.features)
-
-
-def _fit(probe: Probe, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
+def _in_colour_or_grey(stand_in: StandIn, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
     try:
-        return examples, *choose_layouts(probe, examples, scale=scale)
+        return examples, *choose_layouts(stand_in, examples, scale=scale)
     except InputError as in_colour:
         if examples.in_grey is None:
             raise
         try:
-            return _fit(probe, examples.in_grey, scale)
+            return _in_colour_or_grey(stand_in, examples.in_grey, scale)
         except InputError:
             raise in_colour from None
 
 
-def _taker(examples: Examples, layouts: Layouts) -> Callable[[Tensor], Inputs]:
-    stored = {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in examples.fetch(np.array([0])).items()}
-
-    def take(positions: Tensor) -> Inputs:
-        fields = examples.fetch(positions.numpy(force=True))
-        if {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in fields.items()} != stored:
-            raise InputError(f"The examples differ in shape or in type. {SAME_SIZE}")
-        return arrange(layouts, fields)
-
-    return take
-
-
-def _check_values(take: Callable[[Tensor], Inputs], count: int, probe: Probe) -> None:
+def _check_values(sample: Sample, stand_in: StandIn) -> None:
     """One pass, so that a bad example is found now and not during the search."""
     extremes: dict[tuple[str, int], tuple[int, int]] = {}
-    for positions in torch.arange(count).split(BATCH):
-        for key, batch in _by_key(take(positions)).items():
+    for positions in torch.arange(len(sample)).split(BATCH):
+        for key, batch in by_key(sample.take(positions)).items():
             rows = batch.reshape(len(positions), -1)
             if batch.is_floating_point() and not batch.sum().isfinite() and not (fine := rows.isfinite().all(1)).all():
                 raise InputError(
@@ -211,11 +190,7 @@ def _check_values(take: Callable[[Tensor], Inputs], count: int, probe: Probe) ->
                 extremes[key, sign] = max(found, extremes.get((key, sign), found))
     for (key, sign), (extreme, position) in extremes.items():
         with users_code(f"Running the model on example {position}, whose {key or 'input'} holds {sign * extreme},"):
-            probe.run(take(torch.tensor([position, position])))
-
-
-def _by_key(inputs: Inputs) -> dict[str, Tensor]:
-    return inputs if isinstance(inputs, dict) else {ONLY: inputs}
+            stand_in.run(sample.take(torch.tensor([position, position])))
 
 
 def _name_of(function: object) -> str:

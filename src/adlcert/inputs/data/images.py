@@ -1,14 +1,15 @@
-"""A folder of images with one subfolder for each class. An image is decoded each time that it is asked for."""
+"""A folder of images with one subfolder for each class. No image is kept in memory."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, Request
+from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields
 from adlcert.inputs.files import listed, parsing
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".pgm", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
@@ -16,7 +17,9 @@ _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")  # not all that 
 _PARTS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def from_folder(root: Path, request: Request) -> Examples:
+def read(root: Any, request: DataRequest) -> Examples | None:
+    if not isinstance(root, Path) or not root.is_dir():
+        return None
     if not request.labelled:
         return _from_files(_images_under(root), root)
     folders = sorted(entry.name for entry in root.iterdir() if entry.is_dir() and _is_visible(entry.name))
@@ -47,7 +50,9 @@ def _from_files(
                     )
             return {ONLY: np.stack(images)}
 
-        return Examples(len(paths), fetch, labels, (f"Every image is converted to {word}.",), folders=folders)
+        return Examples(
+            len(paths), fetch, labels, (f"Every image is converted to {word}.",), folders=folders, slow=True
+        )
 
     return replace(in_mode("RGB", "RGB"), in_grey=in_mode("L", "grey"))
 
