@@ -60,9 +60,3 @@ def test_weights_that_change_in_a_prediction():
 
 def test_nothing_to_train():
     assert "Nothing can be trained" in found(nn.Linear(6, 3).requires_grad_(False))
-
-
-def test_preprocessing_that_stays_in_float32():
-    seen = floats(6)
-    narrow = replace(seen, take=lambda rows: torch.from_numpy(np.ones((len(rows), 6), "f4")), stored=lambda rows: [])
-    assert "preprocessing returns float32" in found(nn.Linear(6, 3), narrow)

@@ -141,7 +141,7 @@ class _Chooser:
             return [lengths(1 / 4, 1 / 8, 1 / 16), *moves, rates(0.3, 0.1)]
         mirror = "mirror", [not recipe.mirror] if self._has_images else []
         optimiser = "optimiser", ["adam" if settings.optimiser == "muon" else "muon"]
-        others = [mirror, rates(0.3, 0.1), rates(3), optimiser, ("decay", [0.5])]
+        others: list[tuple[str, list[Any]]] = [mirror, rates(0.3, 0.1), rates(3), optimiser, ("decay", [0.5])]
         return [lengths(2, 4, 8), lengths(1 / 4, 1 / 8, 1 / 16), *moves, *others]
 
     def _score(self, recipe: Recipe) -> float:

@@ -32,10 +32,10 @@ def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> 
 
 
 def fetch(seen: Sample, positions: Tensor) -> Inputs:
-    """The last bits of a user's preprocessing differ between processors, so it runs in float64 like the network."""
+    """The last bits of a user's preprocessing differ between processors, so it runs in float64 before it is rounded."""
     with nullcontext() if seen.stored is None else in_float64():
         inputs = seen.take(positions)
-    return tree_map(lambda values: values.double() if values.is_floating_point() else values, inputs)
+    return tree_map(lambda values: values.float().double() if values.is_floating_point() else values, inputs)
 
 
 @lru_cache(1)

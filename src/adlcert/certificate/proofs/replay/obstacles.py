@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.batches import parts
-from adlcert.certificate.proofs.replay.precision import NARROW, in_float64
+from adlcert.certificate.proofs.replay.precision import NARROW
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
 from adlcert.certificate.proofs.replay.settings import settle
@@ -47,7 +47,7 @@ def obstacles(
     if torch.device(device).type == "mps":
         return ["Apple's MPS has no float64, which a replay needs. Use the CPU."]
     run = Run(settings, architecture, reference, seen, pretrained, device)
-    if found := [*_narrow_preprocessing(seen), *_unrepeatable_operations(run)]:
+    if found := list(_unrepeatable_operations(run)):
         return found
     chance, name = parting_chance(run, Run(settings, architecture, reference, seen, pretrained, device))
     if chance <= MOST_CHANCE:
@@ -78,17 +78,6 @@ def parting_chance(clean: Run, noisy: Run) -> tuple[float, str]:
             differences[name] += float(theirs.sub_(ours).abs_().sum().nan_to_num(torch.inf, torch.inf))
             ours.zero_(), theirs.zero_()
     return sum(differences.values()) * settings.steps / steps, max(differences, key=differences.__getitem__)
-
-
-def _narrow_preprocessing(seen: Sample) -> Iterator[str]:
-    if seen.stored is not None:
-        with in_float64():
-            inputs = seen.take(torch.arange(1))
-        if any(values.dtype in NARROW for values in tree_leaves(inputs)):
-            yield (
-                "The preprocessing returns float32 when it is given float64, and the last bits of float32 differ "
-                "between processors. Let it keep the type of its input, or save its results and train on those."
-            )
 
 
 def _unrepeatable_operations(run: Run) -> Iterator[str]:

@@ -91,11 +91,16 @@ def _muon(gradient: Tensor, mean: Tensor) -> None:
 def _whitening(gram: Tensor) -> Tensor:
     """Q, for which QX is the result of four Newton-Schulz steps on X. It needs only XXᵀ, which is small."""
     size = gram.trace() + EPSILON**2
-    gram, whitening = gram / size, None
-    for last in False, False, False, True:
-        factor = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
-        factor.diagonal().add_(3.4445)
-        whitening = factor if whitening is None else factor @ whitening
-        if not last:
-            gram = factor @ gram @ factor
+    gram = gram / size
+    whitening = factor = _newton_schulz(gram)
+    for _ in range(3):
+        gram = factor @ gram @ factor
+        factor = _newton_schulz(gram)
+        whitening = factor @ whitening
     return whitening / size.sqrt()
+
+
+def _newton_schulz(gram: Tensor) -> Tensor:
+    factor = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+    factor.diagonal().add_(3.4445)
+    return factor
