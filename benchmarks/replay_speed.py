@@ -66,7 +66,7 @@ def error(folder: str) -> None:
     (x, y), test, model = load(Path(folder)), as_sample(*load(Path(folder), "test")), lenet()
     taken = seconds(lambda: train(model, x, y))
     print(f"Five epochs of Adam on all examples: {plain_error(Network(model), test):.2%} in {taken:.0f} CPU seconds")
-    recipe, sample, architecture, state = Recipe(length=1 / 16), as_sample(x, y), Network(lenet()), {}
+    recipe, sample, architecture, state = Recipe(epochs=2), as_sample(x, y), Network(lenet()), {}
     seen = sample.subset(dealer(sample)(held_share(recipe, len(sample)))[0])
     taken = seconds(lambda: state.update(replay(recipe, architecture, builtin_reference(architecture.module), seen)))
     print(f"A replay on the seen part: {plain_error(architecture.with_weights(state), test):.2%} in {taken:.0f}")

@@ -67,7 +67,7 @@ def test_a_network_that_would_overfit_trains_for_less():
 
 
 def test_dials_are_kept_and_the_work_is_limited(monkeypatch):
-    monkeypatch.setitem(ALLOWANCES, "quick", Allowance(5e9, 1))
+    monkeypatch.setitem(ALLOWANCES, "quick", Allowance(5e9, 5e9, 1))
     module, sample = nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 3)), as_sample(*blobs(1000))
     recipe = chosen(module, sample, rate=0.02, held=0.3)
     seen = sample.subset(dealer(sample)(held_share(recipe, 1000))[0])

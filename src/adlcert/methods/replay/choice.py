@@ -121,7 +121,7 @@ class _Chooser:
             for other in (replace(recipe, **{name: value}) for value in values if name not in self.fixed):
                 untried = {recipe, other} - self.scores.keys()
                 needed = sum(map(self._work, untried)) + max(self._work(recipe), self._work(other))  # with the last run
-                if self.spent + needed > self.allowance.operations or self._score(other) >= self._score(recipe):
+                if self.spent + needed > self.allowance.with_trials or self._score(other) >= self._score(recipe):
                     break
                 recipe = other
         return recipe

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 
 class Allowance(NamedTuple):
-    operations: float  # for the pilot, the trials and the final run; one core does some 4e10 in a second
+    operations: float  # for the pilot and the final run; one core does some 4e10 in a second
+    with_trials: float  # other recipes are tried only while all the work stays below this
     least_steps: int  # a network too large for the operations still gets these
     thorough: bool = False
 
 
 ALLOWANCES = {
-    "quick": Allowance(1e12, 32),
-    "normal": Allowance(6.5e12, 128),
-    "thorough": Allowance(8e13, 512, thorough=True),
+    "quick": Allowance(1.25e12, 4e11, 32),
+    "normal": Allowance(9.5e12, 5e12, 128),
+    "thorough": Allowance(8e13, 8e13, 512, thorough=True),
 }

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 BAND = 2**18  # numbers in the patches that are copied at once, so that they stay in the cache
 COLUMNS = 512  # but a product with fewer columns than this is slow
+STACK = 32  # rows that make a product efficient
 WIDE = 32  # channels from which Winograd's method repays its transforms
 POINTS = (0, 1, -1, 2, -0.5)  # at which it evaluates polynomials, with infinity
 
@@ -53,6 +54,8 @@ def conv2d(
         output = _dense(x, weight, window)
     elif groups == 1 and window == (size, (1, 1), (1, 1), (1, 1)) and size == (3, 3) and min(weight.shape[:2]) >= WIDE:
         output = _winograd(x, weight)
+    elif groups == 1 and window.stride[0] == dilation[0] == 1:
+        output = _stacked(x, weight, window)
     else:
         output = _Convolution.apply(x, weight, window, groups)
     output = output if bias is None else output.add_(bias.view(-1, 1, 1, 1))
@@ -85,6 +88,17 @@ def _dense(x: Tensor, weight: Tensor, window: Window) -> Tensor:
     matrix = (weight.flatten(2) @ meets.flatten(1)).view(len(weight), channels, -1, rows * columns).transpose(1, 2)
     output = matrix.reshape(-1, channels * rows * columns) @ x.reshape(-1, batch)
     return output.view(len(weight), *meets.shape[1:3], batch)
+
+
+def _stacked(x: Tensor, weight: Tensor, window: Window) -> Tensor:
+    """With few output channels, neighbouring rows are computed as further channels, from one taller patch."""
+    rows = x.shape[1] + 2 * window.padding[0] - window.size[0] + 1
+    count = next((count for count in (4, 2) if count * len(weight) <= STACK and not rows % count), 1)
+    if count == 1 or window.size[0] == 1:
+        return _Convolution.apply(x, weight, window, 1)
+    weight = torch.stack([F.pad(weight, (0, 0, row, count - 1 - row)) for row in range(count)], 1).flatten(0, 1)
+    output = _Convolution.apply(x, weight, window._replace(size=weight.shape[2:], stride=(count, window.stride[1])), 1)
+    return output.unflatten(0, (-1, count)).transpose(1, 2).reshape(-1, rows, *output.shape[2:])
 
 
 def _winograd(x: Tensor, weight: Tensor) -> Tensor:
