@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from adlcert.api.plan import plan
     from adlcert.api.references import initialise, snapshot
     from adlcert.api.results import Certificate
+    from adlcert.api.train import train
     from adlcert.api.verify import verify
 
 _HOMES: dict[str, str] = {
@@ -27,6 +28,7 @@ _HOMES: dict[str, str] = {
     "export": "api.export",
     "initialise": "api.references",
     "snapshot": "api.references",
+    "train": "api.train",
     "verify": "api.verify",
     "paper": "api.paper",
     "penalty": "api.penalty",
@@ -47,6 +49,7 @@ __all__ = [
     "penalty",
     "plan",
     "snapshot",
+    "train",
     "verify",
 ]
 

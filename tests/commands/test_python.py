@@ -91,7 +91,7 @@ def test_recorded_options_need_no_repeating_and_are_shown_as_assumptions():
     assert all(words in assumed for words in ("'kind'", "c, a, b", '{"width": 5}'))
     assert adlcert.export(made, make)[0].out_features == 5
     assert adlcert.verify(made, lambda: make(5), data).bound == made.bound
-    with pytest.raises(adlcert.ClaimRejected, match="author's classes: c, a, b. Yours: a, b, c"):
+    with pytest.raises(adlcert.ClaimRejected, match=r"author's classes: c, a, b\. Yours: a, b, c"):
         adlcert.verify(made, make, data, classes="a,b,c")
 
 

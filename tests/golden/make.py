@@ -68,7 +68,7 @@ HANDMADE = {
 
 def handmade(case, description, terms):
     sources = Sources(case.model, (case.inputs, case.labels), reference=case.arguments()["reference"])
-    evidence = read_for_author(sources, Terms(**terms), initial_weights=False).evidence
+    evidence = read_for_author(sources, Terms(**terms), DecodedProof).evidence
     return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05)[0]
 
 

@@ -7,6 +7,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from adlcert.api.reading import Sources, read_for_author
 from adlcert.certificate.fields import Terms
+from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.inputs.task import DataOptions
 
 WORDS = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", "great", "dull", "a", "film", "the", "plot", "and", "cast", '"', ","]
@@ -75,7 +76,7 @@ def shaken(model):
 
 
 def evidence_for(model, data, **sources):
-    return read_for_author(Sources(model, data, **sources), Terms(pretrained=True), initial_weights=False).evidence
+    return read_for_author(Sources(model, data, **sources), Terms(pretrained=True), DecodedProof).evidence
 
 
 def subject_of(folder, data, weights=None, reference=None, options=None, **arguments):

@@ -24,7 +24,7 @@ from adlcert.errors import InputError
 from adlcert.methods.base import Method
 from adlcert.report.claims import HoldOut, Measured
 from adlcert.report.document import percent_up
-from adlcert.report.progress import progress_bar
+from adlcert.report.progress import with_progress
 
 REFUTING_CHANCE = 5e-4  # that a test set refutes a true claim
 
@@ -40,10 +40,10 @@ def obstacles(method: Method, read: Read) -> list[str]:
     evidence, role = read.evidence, method.proof.covers
     # Untrained code is tried with random weights, since a network of zeros passes every test.
     tried = builtin_reference(evidence.architecture.module) | {n: t for n, t in evidence.reference.items() if t.any()}
-    if evidence.weights is None:
-        role = "decoded" if role == "original" else role
-    elif role != "trained":
+    if evidence.weights is not None:
         tried, role = evidence.weights, role if read.test is None else "original"
+    elif role == "original":
+        role = "decoded"  # the method objects to the missing weights
     return [
         *method.obstacles(evidence),
         *network_obstacles(evidence, {role: evidence.architecture.with_weights(tried, evidence.device)}),
@@ -55,8 +55,8 @@ def certificate_by(method: Method, read: Read, request: Request, original_error:
     delta, evidence = float(request.delta), read.evidence
     budget = budget_of(delta, evidence.terms)
     with (
-        progress_bar(request.progress and evidence.processes.rank == 0) as progress,
-        resumable(replace(evidence, progress=progress), (method, delta), request.resume, request.files()) as working,
+        with_progress(evidence, request.progress) as shown,
+        resumable(shown, (method, delta), request.resume, request.files()) as working,
     ):
         proof, message = method.propose(working, budget)
         recorded = {"reading": read.options, "versions": versions(evidence.architecture.module)}

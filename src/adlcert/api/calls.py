@@ -15,12 +15,12 @@ READING = ("model_arguments", *DATA_OPTIONS)
 NAMING_FILES = ("certificate", "model", "data", "weights", "reference", "unlabeled", "test", "preprocess")
 
 
-def require_report_path(path: Location, arguments: Mapping[str, Any]) -> None:
+def require_no_input(path: Location, arguments: Mapping[str, Any]) -> None:
     require_writable(path, [arguments.get(name) for name in NAMING_FILES])
 
 
 def write_report(path: Location, page: bytes, arguments: Mapping[str, Any]) -> None:
-    require_report_path(path, arguments)
+    require_no_input(path, arguments)
     write_whole(path, page)
 
 

@@ -55,7 +55,7 @@ def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, 
         "estimator": EstimatorMethod(request.effort),
     }
     method = methods[request.method]
-    read = read_for_author(request, request.word(), initial_weights=method.proof.uses_initial_weights)
+    read = read_for_author(request, request.word(), method.proof)
     read = as_author(read, request.seed)
     found, error = obstacles(method, read), _original_error(read.evidence)
     if error and not request.allow_chance:

@@ -1,17 +1,16 @@
-"""`export`: the network that a certificate's message decodes to."""
+"""`export`: the network that a certificate's message decodes to, or trains."""
 
 from typing import Any
 
-from safetensors.torch import save
 from torch import nn
 
-from adlcert.api.outputs import Location, require_writable, write_whole
+from adlcert.api.outputs import Location, require_writable
 from adlcert.api.reading import Sources, given_tensors, model_for, reference_of, version_hints
-from adlcert.api.results import Certificate, claim_of
+from adlcert.api.results import Certificate, claim_of, write_weights
+from adlcert.api.verify import verify
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.claim import foreign_network, message_of
 from adlcert.certificate.proofs.base import NoProof
-from adlcert.certificate.state import tensors, unsaved
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.model import read_network
@@ -25,14 +24,27 @@ def export(
     reference: Any = None,
     out: Location | None = None,
     model_arguments: dict[str, Any] | str | None = None,
+    data: Any = None,
+    **verifying: Any,
 ) -> nn.Module:
     """A new module, in eval mode, that holds the decoded weights. With `out`, they are also saved as safetensors.
 
-    This decodes and does not verify. `model` is left as it was.
+    This decodes and does not verify. A certificate from `train` also needs the `data`, with any other keywords of
+    `verify`, since its weights come from verifying it. `model` is left as it was.
     """
     if out is not None:
-        require_writable(out, [certificate, model, reference])
+        require_writable(out, [certificate, model, reference, data, verifying.get("preprocess")])
     claim = claim_of(certificate)
+    if claim.proof.trains and data is not None:
+        try:
+            verified = verify(
+                certificate, model, data, reference=reference, model_arguments=model_arguments, **verifying
+            )
+        except ClaimRejected as error:
+            raise InputError(f"There is no network to export. {error}") from None
+        if out is not None:
+            verified.save_weights(out)
+        return verified.model
     code, _ = model_for(claim, Sources(model, None, reference=reference, model_arguments=model_arguments))
     network = read_network(code, shapes_from=None if reference == "builtin" else reference)
     try:
@@ -47,10 +59,3 @@ def export(
     if out is not None:
         write_weights(out, decoded, network.module)
     return decoded
-
-
-def write_weights(path: Location, module: nn.Module, as_built: nn.Module) -> None:
-    """A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should."""
-    held, built = tensors(module), tensors(as_built)
-    changed = {name: held[name] for name in unsaved(module) if not held[name].equal(built[name])}
-    write_whole(path, save({name: tensor.clone() for name, tensor in (module.state_dict() | changed).items()}))

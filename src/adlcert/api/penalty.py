@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from adlcert.api.reading import authors_terms, given_tensors, reference_of
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.network import Inputs, Network, on_device
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
 from adlcert.certificate.state import plain, tensors
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
@@ -36,7 +37,7 @@ class Penalty:
             raise InputError(f"examples must be the size of the whole training set, not {examples!r}.")
         self._architecture = read_architecture(model)
         given = given_tensors(self._architecture, reference)
-        terms = authors_terms(self._architecture, reference, given, Terms(), initial_weights=True)
+        terms = authors_terms(self._architecture, reference, given, Terms(), EstimatorProof)
         self._reference = reference_of(self._architecture, terms, reference, given)
         self._model, self._examples, self._seed = model, int(examples), seed
         if tensors(model).keys() != self._reference.keys():

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple, get_args
@@ -14,11 +14,15 @@ from torch import nn
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, Library, ReadingOptions
+from adlcert.certificate.guards.independence import unstable
 from adlcert.certificate.processes import joined
+from adlcert.certificate.proofs.base import Proof
+from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.reference import builtin_reference, reference_for
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers
 from adlcert.errors import InputError
+from adlcert.inputs.data.cache import SlowSample, cached
 from adlcert.inputs.data.labels import numbered
 from adlcert.inputs.data.layout import by_key
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
@@ -26,6 +30,7 @@ from adlcert.inputs.models.architecture import Model, own_state, read_architectu
 from adlcert.inputs.task import DataOptions, read_more, read_task
 
 MOST_COLUMNS_RECORDED = 1000
+MOST_CACHED_FOR_A_FEW_PASSES = 2**31  # bytes
 UNUSED_REFERENCE = "The given reference is not used: without --pretrained, this claim does not rest on one."
 
 
@@ -56,28 +61,24 @@ class Read(NamedTuple):
     options: ReadingOptions
 
 
-def read_for_author(sources: Sources, word: Terms, **uses: bool) -> Read:
+def read_for_author(sources: Sources, word: Terms, proof: type[Proof]) -> Read:
     model = read_model(sources.model, sources.model_arguments, has_reference=sources.reference is not None)
-    return _read(sources, model, lambda given: authors_terms(model, sources.reference, given, word, **uses))
+    return _read(sources, model, proof, lambda given: authors_terms(model, sources.reference, given, word, proof))
 
 
-def authors_terms(
-    model: Model, source: Any, given: State | None, word: Terms, *, initial_weights: bool, all_buffers: bool = False
-) -> Terms:
-    """`word` holds what the user states. A given reference counts if pretrained, or if `initial_weights` are needed.
-
-    With `all_buffers`, even one that fresh code fills from outside data is taken for a constant.
-    """
-    kind = "builtin" if _is_builtin(source) else "zeros"
+def authors_terms(model: Model, source: Any, given: State | None, word: Terms, proof: type[Proof]) -> Terms:
+    """`word` holds what the user states. A given reference counts if it is pretrained, or if the proof needs it."""
+    kind = "builtin" if _is_builtin(source) or proof.trains else "zeros"
     if given is not None and (word.pretrained or model.published):
         kind = "given"
     elif given is not None:
         usual = builtin_reference(model.module)
         if all(tensor.equal(usual[name]) for name, tensor in given.items()):
             kind = "builtin"
-        elif initial_weights:
+        elif proof.uses_initial_weights:
             kind = "given"
-    is_constant = model.origin.built if all_buffers else model.origin.constant
+    # Training cannot pay for a buffer, so it takes even one that the code fills from outside data.
+    is_constant = model.origin.built if proof.trains else model.origin.constant
     lacking = {name: t for name, t in buffers(model.module).items() if kind != "given" or name not in (given or {})}
     constants = {name: bool(tensor.any()) and is_constant(tensor) for name, tensor in lacking.items()}
     pretrained = word.pretrained and kind == "given"
@@ -91,7 +92,10 @@ def read_for_verifier(sources: Sources, claim: Claim) -> Read:
     unlabeled = sources.unlabeled if "unlabeled" in claim.proof.needs else None
     model, arguments = model_for(claim, sources)
     sources = replace(sources, label=label, classes=classes, model_arguments=arguments, unlabeled=unlabeled)
-    return _read(sources, model, lambda _: claim.terms, claim.format)
+    read = _read(sources, model, type(claim.proof), lambda _: claim.terms, claim.format)
+    if sources.weights is None and "weights" not in claim.proof.needs:  # an instance only stands for its architecture
+        return read._replace(evidence=replace(read.evidence, weights=None))
+    return read
 
 
 def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | str | None]:
@@ -134,13 +138,18 @@ def version_hints(claim: Claim) -> list[str]:
     return [f"It was made with other libraries. To rule that out: pip install {' '.join(hints)}"] if hints else []
 
 
-def _read(sources: Sources, model: Model, terms_for: Callable[[State | None], Terms], format: int = 2) -> Read:
+def _read(
+    sources: Sources, model: Model, proof: type[Proof], terms_for: Callable[[State | None], Terms], format: int = 2
+) -> Read:
     device, options = _device(sources.device), DataOptions(sources.label, sources.classes, sources.preprocess)
     architecture, sample = read_task(model, sources.data, options)
     weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
     terms = terms_for(given)
     if given is not None and sources.reference is not None and terms.reference == "zeros":
         sample = replace(sample, decisions=(*sample.decisions, UNUSED_REFERENCE))
+    if isinstance(sample, SlowSample) and not any(unstable(sample, "data")):  # a cache would hide augmentation
+        with in_float64() if proof.trains and sample.stored else nullcontext():
+            sample = cached(sample) if proof.trains else cached(sample, MOST_CACHED_FOR_A_FEW_PASSES)
     unlabeled, test = (
         None if data is None else read_more(model, sample, data, options, labelled=labelled)
         for data, labelled in [(sources.unlabeled, False), (sources.test, True)]

@@ -1,20 +1,21 @@
-"""What `certify` and `verify` return."""
+"""What `train`, `certify` and `verify` return."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from safetensors.torch import save
 from torch import nn
 
-from adlcert.api.calls import NAMING_FILES, READING, plain_arguments, repeating_call, write_report
+from adlcert.api.calls import NAMING_FILES, READING, plain_arguments, repeating_call, require_no_input, write_report
 from adlcert.api.outputs import Location, write_whole
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.formats.files import MOST_BYTES, read_claim, write_claim
 from adlcert.certificate.formats.v2 import Claim
 from adlcert.certificate.proofs.base import Findings
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State, tensors
+from adlcert.certificate.state import State, tensors, unsaved
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.report.claims import ClaimInWords, Setting
@@ -62,6 +63,13 @@ class Certificate(ClaimInWords):
     def save(self, path: Location) -> None:
         write_whole(path, write_claim(self.claim))
         self.call.arguments["certificate"] = path  # the report and the model card name the file
+
+    def save_weights(self, path: Location) -> None:
+        """Write `model`'s tensors as safetensors."""
+        model = self.model
+        assert self.call.evidence is not None
+        require_no_input(path, self.call.arguments)
+        write_weights(path, model, self.call.evidence.architecture.module)
 
     def document(self) -> list[Block]:
         return [*super().document(), *([] if self.recomputed else model_card_section(self.model_card()))]
@@ -111,6 +119,13 @@ def claim_of(certificate: Certificate | Location) -> Claim:
             return read_claim(file.read(MOST_BYTES + 1))
     except OSError as error:
         raise InputError(f"Cannot read {certificate}: {error.strerror}.") from None
+
+
+def write_weights(path: Location, module: nn.Module, as_built: nn.Module) -> None:
+    """A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should."""
+    held, built = tensors(module), tensors(as_built)
+    changed = {name: held[name] for name in unsaved(module) if not held[name].equal(built[name])}
+    write_whole(path, save({name: tensor.clone() for name, tensor in (module.state_dict() | changed).items()}))
 
 
 def setting_of(sample: Sample) -> Setting:

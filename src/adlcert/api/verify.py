@@ -1,19 +1,18 @@
 """`verify`: recompute a claim from the certificate, the architecture and the data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from adlcert.api.outputs import Location
 from adlcert.api.reading import Sources, read_for_verifier, version_hints
 from adlcert.api.results import Certificate, claim_of
-from adlcert.api.resuming import resumable
+from adlcert.api.resuming import private_file, resumable
 from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.claim import audit
 from adlcert.certificate.formats.v2 import ReadingOptions
 from adlcert.errors import ClaimRejected, InputError, listed
 from adlcert.inputs.code import isolated
-from adlcert.report.progress import progress_bar
+from adlcert.report.progress import with_progress
 
 MISSING = {
     "weights": "This certificate is about the original weights. Give them with --weights.",
@@ -33,7 +32,7 @@ def verify(
     device: str = "auto",
     progress: bool = True,
     distributed: bool = False,
-    resume: Location | None = None,
+    resume: Location | bool | None = None,
     model_arguments: dict[str, Any] | str | None = None,
     label: str | None = None,
     classes: Sequence[Any] | str | None = None,
@@ -43,8 +42,9 @@ def verify(
 
     `model` is the class or function that builds the architecture. A claim about the original network also needs its
     `weights`, and the `unlabeled` inputs if it used any. `label`, `classes` and `model_arguments` default to those
-    that the certificate records. `resume` is a file for a replay's progress; it is believed, so never take one from
-    the certificate's author. The rest is as for `certify`.
+    that the certificate records. For a certificate from `train`, any `weights` are confirmed to be the certified
+    network, and `resume=True` keeps the replay's progress in your cache folder. `resume` may also name a file, which is
+    believed: never take one from the author. The rest is as for `certify`.
     """
     claim = claim_of(certificate)
     sources = Sources(
@@ -66,9 +66,11 @@ def verify(
     for name in claim.proof.needs:
         if getattr(evidence, name) is None:
             raise InputError(MISSING[name])
+    if isinstance(resume, bool):
+        resume = private_file(repr(claim)) if resume and claim.proof.trains else None
     with (
-        progress_bar(progress and evidence.processes.rank == 0) as advanced,
-        resumable(replace(evidence, progress=advanced), claim.message, resume, sources.files()) as working,
+        with_progress(evidence, progress) as shown,
+        resumable(shown, claim.message, resume, sources.files()) as working,
     ):
         try:
             recomputed, findings = audit(claim, working)

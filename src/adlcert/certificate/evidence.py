@@ -28,6 +28,9 @@ class Checkpoint(Protocol):
     def offer(self, state: dict[str, Any]) -> None:
         """The tensors are live: write them now, or ignore them."""
 
+    def part(self, name: str) -> "Checkpoint":
+        """A place of its own, for one of several jobs."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
@@ -42,6 +45,7 @@ class Evidence:
     device: str = "cpu"
     processes: Processes = field(default_factory=Processes)
     progress: Progress = lambda *_: None
+    announce: Callable[[float], None] | None = None  # gets the seconds that a long recount will take
     checkpoint: Checkpoint | None = None
 
     @property

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from adlcert.certificate.bits import Bits
+from adlcert.certificate.fields import Terms
 from adlcert.certificate.network import Inputs
 
 
@@ -27,6 +28,11 @@ def of_tensors(state: Mapping[str, Tensor]) -> str:
     for name in sorted(state):
         digest.update(_rows(state[name].reshape(1, -1)).data)
     return digest.hexdigest()
+
+
+def of_state(state: Mapping[str, Tensor], terms: Terms) -> str:
+    """Without the real-valued constants of the code, whose last bits may differ between processors."""
+    return of_tensors({n: t for n, t in state.items() if not (terms.constants.get(n) and t.is_floating_point())})
 
 
 def example_digests(inputs: Inputs, labels: Tensor | None = None) -> list[bytes]:

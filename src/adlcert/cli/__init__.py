@@ -9,6 +9,7 @@ from adlcert.cli.certify import certify_or_check
 from adlcert.cli.demo import demo
 from adlcert.cli.paper import paper
 from adlcert.cli.plan import plan
+from adlcert.cli.train import train
 from adlcert.cli.verify import export, verify
 from adlcert.errors import InputError
 from adlcert.report.terminal import printable
@@ -22,6 +23,7 @@ def _root() -> None:
 
 
 app.command()(demo)
+app.command()(train)
 app.command("certify", help="Prove a bound on the true error, and write its certificate.")(certify_or_check)
 app.command()(verify)
 app.command()(export)

@@ -1,6 +1,7 @@
 """`adlcert certify` and `adlcert check`, which take the same options."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,11 +23,11 @@ def certify_or_check(
     effort: Annotated[str, Option(help="How long to search: quick, normal or thorough.")] = "normal",
     method: Annotated[str, Option(help="code, or estimator for a linear or depth-2 erf network.")] = "code",
     unlabeled: options.Unlabeled = None,
-    test: Annotated[str | None, Option(help="Fresh examples, to show the test error and the hold-out bound.")] = None,
+    test: options.Test = None,
     pretrained: options.Pretrained = False,
     moving: Annotated[str | None, Option(help="all, or head (the default with --pretrained).")] = None,
-    tried: Annotated[int, Option(help="How many planned runs you chose this one from.")] = 1,
-    extra_bits: Annotated[int, Option(help="Bits that describe other choices made after seeing the data.")] = 0,
+    tried: options.Tried = 1,
+    extra_bits: options.ExtraBits = 0,
     delta: options.Delta = 0.05,
     seed: Annotated[int, Option(help="Steers only the search.")] = 0,
     device: options.Device = "auto",
@@ -38,20 +39,25 @@ def certify_or_check(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
+    from adlcert.api.certify import certify, check
+
     arguments = recipe_arguments(context)
-    (_check if context.info_name == "check" else _certify)(arguments, out, report, as_json)
-
-
-def _certify(arguments: dict[str, Any], out: Path | None, report: Path | None, as_json: bool) -> None:
+    require_outputs(arguments, out=out, report=report)
+    if context.info_name == "check":
+        show(checkup := check(**arguments), as_json)
+        raise Exit(0 if checkup else 2)
     if out is None:
         raise InputError("Name the certificate's file with --out.")
-    from adlcert.api.certify import certify
+    issue_to(out, report, as_json, certify, arguments)
 
-    _require_writable(out, report, arguments)
+
+def issue_to(
+    out: Path, report: Path | None, as_json: bool, recipe: Callable[..., Any], arguments: dict[str, Any]
+) -> None:
     try:
-        certificate = certify(**arguments, resume=f"{out}.resume", distributed=under_torchrun())
+        certificate = recipe(**arguments, resume=f"{out}.resume", distributed=under_torchrun())
     except KeyboardInterrupt:
-        print("Stopped. The same command resumes the search.", file=sys.stderr)
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
         raise Exit(130) from None
     if first_process():
         certificate.save(out)
@@ -59,20 +65,12 @@ def _certify(arguments: dict[str, Any], out: Path | None, report: Path | None, a
     report_to(report, certificate.report)
 
 
-def _check(arguments: dict[str, Any], out: Path | None, report: Path | None, as_json: bool) -> None:
-    from adlcert.api.certify import check
+def require_outputs(arguments: dict[str, Any], **outputs: Path | None) -> None:
+    from adlcert.api.calls import require_no_input
 
-    _require_writable(out, report, arguments)
-    show(checkup := check(**arguments), as_json)
-    raise Exit(0 if checkup else 2)
-
-
-def _require_writable(out: Path | None, report: Path | None, arguments: dict[str, Any]) -> None:
-    from adlcert.api.outputs import require_writable
-    from adlcert.api.request import CertifyRequest
-
-    outputs = [path for path in (out, report) if path is not None]
-    for path in outputs:
-        require_writable(path, CertifyRequest(**arguments).files())
-    if len({path.expanduser().resolve() for path in outputs}) < len(outputs):
-        raise InputError(f"--report and --out both name {out}. The report needs a file of its own.")
+    named: dict[Path, str] = {}
+    for option, path in outputs.items():
+        if path is not None:
+            require_no_input(path, arguments)
+            if (first := named.setdefault(path.expanduser().resolve(), option)) != option:
+                raise InputError(f"--{option} and --{first} both name {path}. Each needs a file of its own.")

@@ -31,15 +31,15 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Re-check a certificate. The exit status is 1 if its claim does not hold."""
-    from adlcert.api.calls import require_report_path
+    from adlcert.api.calls import require_no_input
     from adlcert.api.results import report_rejection
     from adlcert.api.verify import verify as recipe
 
     arguments = recipe_arguments(context)
     if report is not None:
-        require_report_path(report, arguments)
+        require_no_input(report, arguments)
     try:
-        verification = recipe(**arguments, distributed=under_torchrun())
+        verification = recipe(**arguments, resume=True, distributed=under_torchrun())
     except ClaimRejected as rejection:
         if first_process() and as_json:
             print(json.dumps({"verified": False, "objections": rejection.objections}))
@@ -56,12 +56,15 @@ def export(
     certificate: options.CertificateFile,
     model: options.Model,
     out: Annotated[Path, Option(help="The safetensors file to write.")],
+    data: Annotated[str | None, Option(help="The examples, for a certificate from `train`: it is replayed.")] = None,
     reference: options.Reference = None,
     model_arguments: options.ModelArguments = None,
+    preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Write the weights that a certificate's message decodes to."""
+    """Write the weights that a certificate's message decodes to, or trains."""
     from adlcert.api.export import export as recipe
 
-    recipe(certificate, model, reference=reference, out=out, model_arguments=model_arguments)
-    print(json.dumps({"out": str(out)}) if as_json else f"Wrote the decoded network to {printable(str(out))}.")
+    replaying = {"data": data, "preprocess": preprocess, "resume": True}
+    recipe(certificate, model, reference=reference, out=out, model_arguments=model_arguments, **replaying)
+    print(json.dumps({"out": str(out)}) if as_json else f"Wrote the certified network to {printable(str(out))}.")

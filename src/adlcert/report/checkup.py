@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from adlcert.report.claims import Measured, Setting
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, duration
 from adlcert.report.result import Result
 
 Shapes = dict[str, tuple[int, ...]]
@@ -55,8 +55,7 @@ class Checkup(Result):
     def _verdict(self) -> str:
         if self.seconds is None:
             return "`certify` would refuse this."
-        time = f"{self.seconds / 60:.0f} minutes" if self.seconds > 100 else f"{max(2, self.seconds):.0f} seconds"
-        return f"Nothing stands in the way. `certify` will take about {time}."
+        return f"Nothing stands in the way. `certify` will take about {duration(self.seconds)}."
 
 
 def _tensors(shapes: Shapes) -> str:

@@ -106,6 +106,7 @@ class ClaimInWords(Result):
             ("Message", _message(counted)),
             *((name, text) for name, (_, text) in self.errors().items()),
             *words.rows,
+            *words.detail(message_of(counted)[1]),
         ]
         for held in self.hold_outs:
             found = f"{share(held.mistakes, held.examples)}; hold-out bound {percent_up(held.bound)}"
@@ -116,7 +117,8 @@ class ClaimInWords(Result):
         )
         opening = Paragraph(f"{beside} {words.about}")
         if not self.recomputed:
-            closing: list[Block] = [Heading("Assumed"), Bullets(self.assumed), Paragraph(self._advice())]
+            closing: list[Block] = [Heading("Assumed"), Bullets(self.assumed)]
+            closing += [Paragraph(advice)] if (advice := self._advice()) else []
             return [Paragraph(self.sentence(), prominent=True), opening, Table(rows), *decisions, *closing]
         rows += [
             ("Bound", percent_up(counted.bound)),
@@ -129,7 +131,7 @@ class ClaimInWords(Result):
 
     def _advice(self) -> str:
         if not self.hold_outs:
-            return "A fresh test set usually gives a tighter bound; --test shows it."
+            return in_words(self.claim.proof).advice
         advice = "A hold-out bound holds, each on its own, if the test set influenced no choice."
         if any(h.network == self.claim.covers and h.mistakes > self.claim.bound * h.examples for h in self.hold_outs):
             advice += (

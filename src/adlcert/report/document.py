@@ -46,6 +46,10 @@ def percent_up(bound: float | Fraction) -> str:
     return f"{hundredths // 100}.{hundredths % 100:02d}%"
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(2, seconds):.0f} seconds"
+
+
 def share(count: int, total: int) -> str:
     return f"{count / total:.2%} ({count:,} of {total:,})"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from torch import Tensor
 
@@ -10,6 +10,7 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.decoded.decoder import coordinate_shape
 from adlcert.certificate.proofs.decoded.message import STAGE_BITS, Anchor, Description, read, write_part
 from adlcert.certificate.proofs.estimator.header import read_header
+from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe
 from adlcert.report.document import Bullets, Heading, Paragraph, Table
 from adlcert.report.page import Bar, Chart, PageBlock
 
@@ -60,6 +61,17 @@ def bits_of_a_network(message: Bits, total: int, shapes: Mapping[str, Tensor]) -
     ]
     table = Table(rows, ["tensor", "shape", "starts from", "header bits", "coded values"])
     return [HEADING, Paragraph(summary), _by_layer(spent, path, total), table]
+
+
+def bits_of_a_recipe(message: Bits, total: int, shapes: Mapping[str, Tensor]) -> list[PageBlock]:
+    words = f"The {total:,} bits name the recipe, and so pay for any others that were tried. They describe no weights."
+    return [HEADING, Paragraph(words)]
+
+
+def recipe_rows(message: Bits) -> list[tuple[str, str]]:
+    usual = asdict(Recipe())
+    chosen = [f"{name} {value}" for name, value in asdict(read_recipe(message)).items() if value != usual[name]]
+    return [("Recipe", f"the usual one, but for {', '.join(chosen)}" if chosen else "the usual one")]
 
 
 def bits_of_an_estimator(nats: float, message: Bits, header: int, shapes: Mapping[str, Tensor]) -> list[PageBlock]:

@@ -1,16 +1,32 @@
 """A progress bar on standard error."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from adlcert.certificate import sample
+from adlcert.certificate.evidence import Evidence
+from adlcert.report.document import duration
 
 
 @contextmanager
-def progress_bar(shown: bool) -> Iterator[sample.Progress]:
+def with_progress(evidence: Evidence, wanted: bool) -> Iterator[Evidence]:
+    """The first process shows it."""
+
+    def announce(seconds: float) -> None:
+        print(f"The training will take about {duration(seconds)}.", file=sys.stderr)
+
+    shown = wanted and evidence.processes.rank == 0
+    with _progress_bar(shown) as progress:
+        yield replace(evidence, progress=progress, announce=announce if shown and not evidence.by_author else None)
+
+
+@contextmanager
+def _progress_bar(shown: bool) -> Iterator[sample.Progress]:
     """In a log, where a bar cannot be redrawn, a long job gets a line every half minute instead."""
     console = Console(stderr=True, quiet=not shown)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[note]}")

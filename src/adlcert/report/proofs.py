@@ -9,10 +9,11 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.proofs.replay.proof import ReplayProof
 from adlcert.certificate.state import State
 from adlcert.report.document import percent_up, share
 from adlcert.report.page import PageBlock
-from adlcert.report.page_bits import bits_of_a_network, bits_of_an_estimator
+from adlcert.report.page_bits import bits_of_a_network, bits_of_a_recipe, bits_of_an_estimator, recipe_rows
 
 ORIGINAL = "The claim is about the trained weights themselves, untouched."
 
@@ -24,6 +25,8 @@ class ProofInWords:
     message: Callable[[Bits, int, State], list[PageBlock]]  # from its own bits, all the bits and the tensors' shapes
     rows: list[tuple[str, str]] = field(default_factory=list)  # its other numbers
     growing: tuple[str, ...] = ()  # its counts that a forecast scales with the sample
+    detail: Callable[[Bits], list[tuple[str, str]]] = lambda _: []  # what its message says, if that is short
+    advice: str = "A fresh test set usually gives a tighter bound; --test shows it."
 
 
 def in_words(proof: Proof) -> ProofInWords:
@@ -32,6 +35,16 @@ def in_words(proof: Proof) -> ProofInWords:
             inner = in_words(proof.inner)
             rows = [*inner.rows, ("Disagreement with the original", share(proof.disagreements, proof.examples))]
             return ProofInWords(ORIGINAL, inner.counted, inner.message, rows, ("examples", "disagreements"))
+        case ReplayProof():
+            about = (
+                "The network was trained on one part of the data and counted on the rest. `verify` trains it again, to "
+                "the same bits, and never shows that run a held-out example."
+            )
+            rows = [("Trained on", f"{proof.seen:,} examples")]
+            if proof.also_seen:
+                counted = "held-out inputs, which count as mistakes; if they repeat by nature, say so with --repeats"
+                rows.append(("Also trained on", f"{proof.also_seen:,} {counted}"))
+            return ProofInWords(about, "Held-out error", bits_of_a_recipe, rows, advice="", detail=recipe_rows)
         case EstimatorProof():
             rows = [
                 ("Information in the weights", f"{math.ceil(proof.nats):,} nats"),

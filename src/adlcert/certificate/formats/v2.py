@@ -15,12 +15,12 @@ from adlcert.certificate.proofs.base import Covered, Proof
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.proofs.replay.proof import ReplayProof
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
 
 # The closed lists. A metric is named by its place, so a later release may only add to the end.
 METRICS: list[type[Metric]] = [Error]
-AnyProof = DecodedProof | EstimatorProof | DisagreementProof
+AnyProof = DecodedProof | EstimatorProof | DisagreementProof | ReplayProof
 MOST_METRICS = 2**12
 MOST_ARGUMENTS = 1000  # characters of JSON
 Library = Literal["adlcert", "torch", "numpy", "pillow", "torchvision", "timm", "transformers", "peft"]
@@ -104,7 +104,4 @@ def examples_fingerprint(sample: Sample, labelled: bool) -> str:
     return sha256(b"".join(sorted(sample.digests))).hexdigest()
 
 
-def reference_fingerprint(reference: State, terms: Terms) -> str:
-    """Without the real-valued constants of the code, whose last bits may differ between processors."""
-    kept = {name: t for name, t in reference.items() if not (terms.constants.get(name) and t.is_floating_point())}
-    return fingerprints.of_tensors(kept)
+reference_fingerprint = fingerprints.of_state

@@ -35,5 +35,7 @@ def network_obstacles(evidence: Evidence, networks: Mapping[Covered, Network]) -
             *unowned_state(network, evidence.sample, trusted_code=trusted_code),
             *impure(network, evidence.sample),
         ]
-        found += faults if faults or role == "decoded" else not_deployed(network, evidence, own=role == "original")
+        found += (
+            faults if faults or role == "decoded" else not_deployed(network, evidence, own=evidence.weights is not None)
+        )
     return list(dict.fromkeys(found))

@@ -36,6 +36,7 @@ class Proof(Strict):
     needs: ClassVar[tuple[str, ...]] = ()  # of the evidence's `weights` and `unlabeled`
     assumptions: ClassVar[tuple[str, ...]] = ()  # beyond those of every claim
     uses_initial_weights: ClassVar[bool] = False  # and so may rest on a given reference that is not pretrained
+    trains: ClassVar[bool] = False  # and so needs inputs whose last bits are the same on every machine
 
     @abstractmethod
     def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings: ...

@@ -1,5 +1,6 @@
 """Data that is slow to read, such as a folder of images, read once into a temporary file."""
 
+import math
 import mmap
 import shutil
 import tempfile
@@ -28,7 +29,7 @@ class SlowSample(Sample):
     """Its examples are decoded or computed each time that they are taken. So are those of its subsets."""
 
 
-def cached(sample: Sample) -> Sample:
+def cached(sample: Sample, most_bytes: float = math.inf) -> Sample:
     """The same tensors, bit for bit. A sample that is quick already, or too large for the disk, comes back as it is.
 
     Run the guards first if the user's code makes the examples: a cache would hide random augmentation from them.
@@ -36,7 +37,8 @@ def cached(sample: Sample) -> Sample:
     if not isinstance(sample, SlowSample) or len(sample) == 0:
         return sample
     first = by_key(sample.take(torch.tensor([0])))
-    if len(sample) * sum(row.nbytes for row in first.values()) > shutil.disk_usage(tempfile.gettempdir()).free / 2:
+    room = min(most_bytes, shutil.disk_usage(tempfile.gettempdir()).free / 2)
+    if len(sample) * sum(row.nbytes for row in first.values()) > room:
         return sample
     files = {key: _RowFile(row) for key, row in first.items()}
     for inputs, _ in sample.batches():

@@ -114,11 +114,11 @@ def _unwrap(module: nn.Module, copies: dict[int, Any]) -> None:
         vars(copy.deepcopy(module, copies)).pop("forward", None)
 
 
-def read_keywords(arguments: dict[str, Any] | str | None) -> dict[str, Any]:
+def read_keywords(arguments: dict[str, Any] | str | None, what: str = "The model's arguments") -> dict[str, Any]:
     try:
         keywords = json.loads(arguments) if isinstance(arguments, str) else arguments or {}
     except json.JSONDecodeError as error:
-        raise InputError(f'The model\'s arguments are not JSON ({error}). Write them as {{"width": 64}}.') from None
+        raise InputError(f'{what} are not JSON ({error}). Write them as {{"width": 64}}.') from None
     if not isinstance(keywords, dict):
-        raise InputError('The model\'s arguments must be a JSON object, such as {"width": 64}.')
+        raise InputError(f'{what} must be a JSON object, such as {{"width": 64}}.')
     return keywords

@@ -53,7 +53,7 @@ class DecodedMethod:
             with full_precision():
                 answers = [original.scores(inputs).argmax(1).cpu() for inputs, _ in evidence.sample.batches()]
             problem = replace(problem, imitated=torch.cat(answers))
-        journal = Journal(evidence.checkpoint)
+        journal = Journal(evidence.checkpoint and evidence.checkpoint.part("search"))
         return self.proof(), find_message(
             problem, evidence.weights, self.moving, self.effort, journal, evidence.progress
         )

@@ -1,0 +1,36 @@
+"""A certificate may ask only so much of a verifier."""
+
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.replay.cost import cost, expected_seconds
+from adlcert.certificate.proofs.replay.recipe import Recipe
+from adlcert.certificate.proofs.replay.run import Run
+from adlcert.certificate.proofs.replay.settings import settle
+from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import State
+from adlcert.errors import InputError
+
+MOST_STEPS = 10**6
+MOST_OPERATIONS = 10**15  # some seven hours of one core
+MOST_NUMBERS = 2**32  # written in one pass through the network
+
+
+def require_within_limits(recipe: Recipe, architecture: Network, start: State, seen: Sample, pretrained: bool) -> None:
+    settings = settle(recipe, architecture.module, len(seen), pretrained)
+    if not settings.steps:
+        return
+    each = cost(Run(settings, architecture, start, seen, pretrained))
+    for what, asked, most in [
+        ("steps", settings.steps, MOST_STEPS),
+        ("operations", each.of(settings), MOST_OPERATIONS),
+        ("numbers in one pass", each.numbers * settings.batch / settings.parts, MOST_NUMBERS),
+    ]:
+        if asked > most:
+            raise InputError(f"The recipe asks for {asked:.2g} {what}, and a certificate may ask for {most:.2g}.")
+
+
+def announce_time(recipe: Recipe, architecture: Network, start: State, seen: Sample, evidence: Evidence) -> None:
+    if evidence.announce:
+        options = {"pretrained": evidence.terms.pretrained, "device": evidence.device}
+        seconds = expected_seconds(recipe, architecture, start, seen, **options)  # type: ignore[arg-type]
+        evidence.announce(seconds / evidence.processes.count)
