@@ -4,14 +4,13 @@ Code that runs here and now is trusted to hold nothing learned. A model that alr
 counts as the code's only if its class, called afresh, builds the same.
 """
 
-import dis
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import permutations
 from typing import Any
 from unittest.mock import patch
 from weakref import WeakKeyDictionary
@@ -23,11 +22,12 @@ from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from adlcert.certificate.captured import FEW_NUMBERS, class_tables, is_regular
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.python_values import from_library, spelled
 from adlcert.certificate.state import buffers, tensors, unsaved
 
-FEW_NUMBERS = 16  # more than this in one argument are data, not a setting
+MOST_GUESSED = 3  # arguments of one constructor
 COMPUTED, RANDOM, FOREIGN = range(3)  # a tensor is made from scalars alone, with chance, or from outside data
 
 
@@ -38,6 +38,7 @@ class Build:
     builder: Callable[[], Any]
     buffers: frozenset[str]
     constants: frozenset[str]  # those that need no paying for: unsaved, or made from no outside data
+    parameters: frozenset[str]  # those that it computes, with no chance and no outside data
     varying: frozenset[tuple[int, ...]]  # the shapes of those that another run may make differently
     values: frozenset[tuple[type, str, str]]  # of Python attributes: the layer's class, the name, the value
 
@@ -63,15 +64,15 @@ class Origin:
 
     def built(self, tensor: Tensor) -> bool:
         """Does fresh code build this buffer?"""
-        return _is_regular(tensor) or any(contents(tensor) in build.buffers for build in self.builds)
+        return is_regular(tensor) or any(contents(tensor) in build.buffers for build in self.builds)
 
     def constant(self, tensor: Tensor) -> bool:
         """As `built`, but a saved buffer that a constructor fills from outside may be a fitted one, and is left out."""
-        return _is_regular(tensor) or any(contents(tensor) in build.constants for build in self.builds)
+        return is_regular(tensor) or any(contents(tensor) in build.constants for build in self.builds)
 
 
 def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
-    """What the builder returns, and no `Build` if it only handed over, copied or unpickled a model."""
+    """What the builder returns, and no `Build` if it handed over a model, or its classes use the script's tables."""
     constructed, construct = set(), nn.Module.__init__
 
     def noting(layer: nn.Module, *args: Any, **kwargs: Any) -> None:
@@ -86,12 +87,17 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
     holders = [layer for layer in model.modules() if layer._parameters or layer._buffers]
     if not all(isinstance(layer, tuple(constructed)) for layer in own + holders):
         return model, None
+    if class_tables(model, "__init__") or class_tables(model, "forward"):
+        return model, None
     held = {name: t for name, t in buffers(model).items() if not is_lazy(t) and not t.is_meta}
     hidden = unsaved(model) if held else []
+    free = [t for name, t in held.items() if name in hidden or (sources.of(t) != FOREIGN and not is_estimate(name))]
+    computed = [t for t in model.parameters() if _has_storage(t) and not t.is_meta and sources.of(t) == COMPUTED]
     return model, Build(
         builder,
         buffers=frozenset(map(contents, held.values())),
-        constants=frozenset(contents(t) for name, t in held.items() if name in hidden or sources.of(t) != FOREIGN),
+        constants=frozenset(map(contents, free)),
+        parameters=frozenset(map(contents, computed)),
         varying=frozenset(tuple(t.shape) for t in held.values() if sources.of(t) != COMPUTED),
         values=frozenset(
             (type(layer), name, spelled(value, model)) for layer in own for name, value in vars(layer).items()
@@ -99,56 +105,42 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
     )
 
 
-def carries_data(builder: Any, keywords: Mapping[str, Any]) -> bool:
-    """Is the builder handed a table of numbers, as `lambda: Net(selected_columns)` is?"""
-    given = [*keywords.values()]
-    while isinstance(builder, partial):
-        given, builder = [*given, *builder.args, *builder.keywords.values()], builder.func
-    if inspect.isfunction(builder):
-        outer = inspect.getclosurevars(builder)
-        names = {now.argval for now, then in pairwise(dis.get_instructions(builder)) if then.argval not in _SIZES}
-        given += [value for name, value in {**outer.globals, **outer.nonlocals}.items() if name in names]
-        given += builder.__defaults__ or ()
-    return any(_numbers_in(value) > FEW_NUMBERS for value in given)
+def is_estimate(name: str) -> bool:
+    """Spectral normalisation keeps estimates of singular vectors, which follow the weights."""
+    return re.search(r"(weight|\.\d+\.)_[uv]$", name) is not None
 
 
 def contents(tensor: Tensor) -> str:
     return f"{tuple(tensor.shape)} {of_tensors({'': tensor})}"
 
 
-_SIZES = ("shape", "size")
-
-
-def _numbers_in(value: Any) -> int:
-    if isinstance(value, nn.Module):
-        return sum(tensor.numel() for tensor in tensors(value).values() if not is_lazy(tensor))
-    leaves = tree_leaves(value)
-    arrays = [int(np.prod(leaf.shape)) for leaf in leaves if isinstance(leaf, Tensor | np.ndarray)]
-    return sum(arrays) + sum(isinstance(leaf, int | float | np.number) for leaf in leaves)
-
-
 def _constructors(module: nn.Module) -> Iterator[Callable[[], Any]]:
-    """Each class of the user's, called with the sizes that the layer remembers."""
+    """The classes of an instance's layers, each called with nothing but sizes, which the architecture shows anyway."""
     sizes, called = {size for tensor in tensors(module).values() if not is_lazy(tensor) for size in tensor.shape}, set()
     for layer in module.modules():
-        if not from_library(kind := type(layer)):
-            named = inspect.signature(kind.__init__).parameters.keys() & vars(layer).keys()
-            keywords = {name: size for name in named if type(size := vars(layer)[name]) is int and size in sizes}
-            if (call := (kind, *sorted(keywords.items()))) not in called:
+        kind, own = type(layer), not from_library(type(layer))
+        tables = [] if any(True for _ in layer.parameters()) else [*buffers(layer).values()]
+        tables = [tensor for tensor in tables if not is_lazy(tensor) and not is_regular(tensor)]
+        if not own and not tables:
+            continue
+        arguments = dict([*inspect.signature(kind.__init__).parameters.items()][1:])
+        known = {name: vars(layer)[name] for name in arguments if name in vars(layer)}
+        known = {name: value for name, value in known.items() if not own or (type(value) is int and value in sizes)}
+        for guess in [{}, *_guesses([a for name, a in arguments.items() if name not in known], tables)]:
+            if (call := (kind, repr(known | guess))) not in called:
                 called.add(call)
-                yield partial(kind, **keywords)
+                yield partial(kind, **known, **guess)
 
 
-def _is_regular(tensor: Tensor) -> bool:
-    """Positions 0, 1, 2, …, zeros, ones or a causal mask: its shape says nearly all."""
-    values = tensor.detach().cpu().squeeze().double()
-    patterns = [torch.zeros_like(values), torch.ones_like(values)]
-    if values.ndim == 1:
-        patterns.append(torch.arange(len(values)).double())
-    elif values.ndim == 2:
-        lower = patterns[1].tril()
-        patterns += [lower, 1 - lower, lower.log()]
-    return any(values.equal(pattern) for pattern in patterns)
+def _guesses(unknown: list[inspect.Parameter], tables: list[Tensor]) -> Iterator[dict[str, int]]:
+    """A layer that only holds a table, such as a positional encoding, seldom remembers its sizes: try the table's."""
+    names = [item.name for item in unknown if item.kind == item.POSITIONAL_OR_KEYWORD and item.default is item.empty]
+    optional = [item.name for item in unknown if type(item.default) is int]
+    for tensor in tables[:1]:
+        shape = tensor.squeeze().shape
+        values = [*shape, 2 * shape[0] if len(shape) == 1 else 0]  # rotary frequencies, or a rate of dropout
+        for count in range(len(names), min(len(names) + len(optional), MOST_GUESSED) + 1):
+            yield from (dict(zip(names + optional, given, strict=False)) for given in permutations(values, count))
 
 
 class _Sources(TorchFunctionMode):

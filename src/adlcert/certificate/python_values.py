@@ -2,9 +2,10 @@
 
 import inspect
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from adlcert.certificate.state import tensors
 LIBRARIES = ("torch", "torchvision", "timm", "transformers", "peft", "adlcert", "logging")
 LONGEST = 2**12  # items of one list or array; no certificate could pay for so many
 DEEPEST = 8
+MOST_SETTINGS = 128  # in one configuration
 
 
 def from_library(thing: Any) -> bool:
@@ -41,6 +43,25 @@ def spelled(value: Any, model: nn.Module) -> str:
         return f"[{','.join(parts)}]" if any(parts) else ""
 
     return text(value, ())
+
+
+def settings_used(value: Any, names: Set[str]) -> Any:
+    """Of a configuration, only the settings that code which mentions these names can use. Anything else, whole."""
+    fields = value if isinstance(value, Mapping) else None if callable(value) else getattr(value, "__dict__", None)
+    if not fields or isinstance(value, Tensor) or from_library(type(value)):
+        return value
+    if len(fields) > MOST_SETTINGS or names.isdisjoint(fields):  # a table, which is looked up by computed keys
+        return value
+    return [
+        settings_used(item, names)
+        for name, item in fields.items()
+        if not is_dropout(name, item) and (name in names or not isinstance(item, str | int | float | PurePath | None))
+    ]
+
+
+def is_dropout(name: Any, value: Any) -> bool:
+    """Such a rate does nothing in eval mode."""
+    return isinstance(value, float) and 0 <= value < 1 and "drop" in str(name).lower()
 
 
 def bits_for(text: str) -> int:

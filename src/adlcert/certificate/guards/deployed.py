@@ -1,6 +1,8 @@
 """Is the network that was counted the one that the user runs?"""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +15,7 @@ from adlcert.certificate.mistakes import TOLERANCE, margins
 from adlcert.certificate.network import Inputs, Network, full_precision, on_device
 from adlcert.certificate.sample import Sample
 
-FIX = "Make all that decides a prediction a parameter, a buffer or a constant of the code that builds the model."
+FIX = "Make all that was learned or tuned a parameter or a saved buffer, so that it is counted and paid for."
 
 
 def not_deployed(counted: Network, evidence: Evidence, *, own: bool) -> Iterator[str]:
@@ -54,17 +56,22 @@ def _runs(network: Network, sample: Sample) -> bool:
 
 
 def _share_answered_otherwise(counted: Network, model: Any, sample: Sample) -> float:
-    """A module's `predict` may answer with class numbers or with labels, and either reading will do."""
-    few, by_number, by_label = sample.few(1024 if isinstance(model, nn.Module) else 2**16), 0, 0
+    """`predict` may answer with class numbers, with the labels or with names of its own, and any reading will do."""
+    few, answers, best = sample.few(1024 if isinstance(model, nn.Module) else 2**16), [], []
     for inputs, _ in few.batches():
-        if (answers := _answers(model, inputs)) is None:
+        if (found := _answers(model, inputs)) is None:
             return 0
         scores = counted.scores(inputs).cpu()
-        best = scores.argmax(1)
-        sure = (margins(scores, best) > TOLERANCE).numpy()
-        by_number += int((sure & (answers != best.numpy().astype(str))).sum())
-        by_label += int((sure & (answers != np.array(sample.classes)[best.numpy()])).sum())
-    return min(by_number, by_label) / len(few)
+        sure = (margins(scores, scores.argmax(1)) > TOLERANCE).numpy()
+        answers += found[sure].tolist()
+        best += scores.argmax(1).numpy()[sure].tolist()
+    pairs = Counter(zip(best, answers, strict=True))
+    known = [{number: str(number) for number in range(len(sample.classes))}, dict(enumerate(sample.classes))]
+    readings = [reading for reading in known if set(answers) <= set(reading.values())]
+    if not readings:  # each class goes by its commonest answer, and no two by the same
+        names = {number: answer for (number, answer), _ in reversed(pairs.most_common())}
+        readings = [names] if len(set(names.values())) == len(names) else known
+    return min(sum(n for (k, answer), n in pairs.items() if reading[k] != answer) for reading in readings) / len(few)
 
 
 def _answers(model: Any, inputs: Inputs) -> np.ndarray | None:
@@ -72,12 +79,13 @@ def _answers(model: Any, inputs: Inputs) -> np.ndarray | None:
     inputs = on_device(inputs, "cpu")
     if not isinstance(model, nn.Module):
         return np.asarray(model.predict(inputs)).astype(str)
-    try:
-        predict: Any = model.predict
-        answers = predict(**inputs) if isinstance(inputs, dict) else predict(inputs)
-        answers = np.asarray(answers.cpu() if isinstance(answers, Tensor) else answers)
-    except Exception:
-        return None
+    predict: Any = model.predict
+    answers = np.zeros(0)
+    for given in [inputs] if isinstance(inputs, dict) else [inputs, inputs.numpy()]:
+        with suppress(Exception):
+            found = predict(**given) if isinstance(given, dict) else predict(given)
+            answers = np.asarray(found.cpu() if isinstance(found, Tensor) else found)
+            break
     rows = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs)
     if answers.size != rows or (answers.dtype.kind == "f" and (answers != answers.round()).any()):
         return None

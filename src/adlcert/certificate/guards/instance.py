@@ -3,15 +3,17 @@
 import math
 import sys
 from collections.abc import Iterator
+from types import CodeType, FrameType
 from typing import Any
 from unittest.mock import patch
 
 from torch import nn
 
 from adlcert.certificate.bits import natural
+from adlcert.certificate.captured import class_tables, is_table
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import full_precision
-from adlcert.certificate.python_values import bits_for, from_library, spelled
+from adlcert.certificate.python_values import bits_for, from_library, is_dropout, settings_used, spelled
 from adlcert.certificate.state import tensors
 from adlcert.errors import listed
 
@@ -25,11 +27,11 @@ def learned_values(evidence: Evidence) -> Iterator[str]:
     unpaid, paid = unpaid_values(evidence), evidence.terms.instance_bits
     if not evidence.terms.pretrained and sum(unpaid.values()) > paid + MOST_UNPAID_BITS:
         yield (
-            f"The model predicts with Python values that its class does not build afresh: {listed(unpaid)}. They may "
-            f"be learned, and their {sum(unpaid.values()):,} bits are not paid for. If they are constants, pass the "
-            "class or function that builds the model, with the trained one as `weights`. If they were fitted to this "
-            "data, make them parameters, or fit them on a separate part of the data and certify on the rest with "
-            "--pretrained."
+            f"The model predicts with values that its code does not build afresh: {listed(unpaid)}. They may be "
+            f"learned, and their {sum(unpaid.values()):,} bits are not paid for. If they owe nothing to this data, "
+            "compute them in the constructor and pass the class or function that builds the model, with the trained "
+            "one as `weights`. If they were fitted to it, make them parameters, or fit them on a separate part of the "
+            "data and certify on the rest with --reference and --pretrained."
         )
 
 
@@ -51,34 +53,59 @@ def unpaid_values(evidence: Evidence) -> dict[str, int]:
 def _costs(evidence: Evidence) -> dict[str, int]:
     module = evidence.architecture.module
     sizes = {size for tensor in tensors(module).values() for size in tensor.shape}
-    texts: dict[tuple[type, str], list[str]] = {}  # the layers of one class usually share their settings
-    for path, name in sorted(_values_read(evidence)):
+    texts: dict[str, list[str]] = {}  # the layers of one class usually share their settings
+    read, names = _values_read(evidence)
+    for path, name in sorted(read):
         layer = module.get_submodule(path)
-        value = vars(layer).get(name, ())
-        texts.setdefault((type(layer), name), []).append(
-            "" if type(value) is int and value in sizes else spelled(value, module)
-        )
-    costs = {}
-    for place, ((kind, name), found) in enumerate(texts.items()):
-        if any(text and not any((kind, name, text) in b.values for b in evidence.origin.builds) for text in found):
-            written = found[:1] if len(set(found)) == 1 else found
-            costs[f"{kind.__name__}.{name}"] = len(natural(place)) + 2 + sum(map(bits_for, written))
-    return costs
+        value, kind = vars(layer).get(name, ()), type(layer)
+        free = is_dropout(name, value) or (type(value) is int and value in sizes)
+        if text := "" if free else spelled(value, module):
+            built = any((kind, name, text) in build.values for build in evidence.origin.builds)
+            text = "" if built else spelled(settings_used(value, names), module)
+        texts.setdefault(f"{kind.__name__}.{name}", []).append(text)
+    texts |= {name: [spelled(table, module)] for name, table in sorted(class_tables(module, "forward").items())}
+    return {
+        name: len(natural(place)) + 2 + sum(map(bits_for, found[:1] if len(set(found)) == 1 else found))
+        for place, (name, found) in enumerate(texts.items())
+        if any(found)
+    }
 
 
-def _values_read(evidence: Evidence) -> set[tuple[str, str]]:
-    """The attributes that the user's own code reads while the model predicts, and the hooks that torch calls."""
+def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], set[str]]:
+    """The attributes that the user's own code reads while the model predicts, and the names which that code mentions.
+
+    Hooks count too, and so do tables on a library's layers.
+    """
     network = evidence.architecture.with_weights(tensors(evidence.architecture.module))
     paths = {id(layer): path for path, layer in network.module.named_modules()}
     read = {(path, name) for path in paths.values() for name in CALLED_BY_TORCH}
+    run: set[CodeType] = set()
 
     def noting(layer: nn.Module, name: str) -> Any:
         held = object.__getattribute__(layer, "__dict__")
-        if id(layer) in paths and not from_library(sys._getframe(1).f_globals.get("__name__", "")):
+        if id(layer) in paths and (_is_users(sys._getframe(1)) or _is_list_of_data(held.get(name))):
             read.update((paths[id(layer)], key) for key in (held if name == "__dict__" else held.keys() & {name}))
         return object.__getattribute__(layer, name)
 
+    def calling(frame: FrameType, event: str, _: Any) -> None:
+        if event == "call" and _is_users(frame):
+            run.add(frame.f_code)
+
     inputs, _ = next(evidence.sample.few(64).batches())
     with full_precision(), patch.object(nn.Module, "__getattribute__", noting):
-        network.scores(inputs)
-    return {(path, name) for path, name in read if name not in ("training", "_modules", "_parameters", "_buffers")}
+        profiler = sys.getprofile()
+        sys.setprofile(calling)
+        try:
+            network.scores(inputs)
+        finally:
+            sys.setprofile(profiler)
+    names = {name for code in run for name in (*code.co_names, *code.co_consts) if isinstance(name, str)}
+    return {item for item in read if item[1] not in ("training", "_modules", "_parameters", "_buffers")}, names
+
+
+def _is_users(frame: FrameType) -> bool:
+    return not from_library(frame.f_globals.get("__name__", ""))
+
+
+def _is_list_of_data(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, float) for item in value) and is_table(value)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from adlcert.certificate.captured import FEW_NUMBERS, class_tables
 from adlcert.certificate.mistakes import TOLERANCE
 from adlcert.certificate.network import Inputs, Network, full_precision, on_device, raw_output
 from adlcert.certificate.proofs.replay.precision import in_float64
@@ -64,7 +65,10 @@ def unowned_state(network: Network, sample: Sample, *, trusted_code: bool) -> It
     Constants in freshly built code fall under a printed assumption. Those of a trained instance may be learned.
     """
     inputs = on_device(sample.take(torch.arange(min(2, len(sample)))), network.device)
-    with full_precision(), _Provenance([*tensors(network.module).values(), *tree_leaves(inputs)]) as watched:
+    tables = class_tables(network.module, "forward").values()
+    # A few numbers are paid for as Python values.
+    paid = [table for table in tables if type(table) is Tensor and table.numel() <= FEW_NUMBERS]
+    with full_precision(), _Provenance([*tensors(network.module).values(), *tree_leaves(inputs), *paid]) as watched:
         raw_output(network.module, inputs)
     if any(isinstance(value, nn.Parameter) for value in watched.strangers):
         yield (
@@ -74,8 +78,9 @@ def unowned_state(network: Network, sample: Sample, *, trusted_code: bool) -> It
     elif watched.strangers and not trusted_code:
         yield (
             f"The model's `forward` uses an array of shape {tuple(watched.strangers[0].shape)} that is not one of its "
-            "tensors. If it was fitted, make it a parameter, so that it is paid for. If it is a constant, pass "
-            "the function that builds the model, with the trained one as `weights`."
+            "tensors. If it was fitted, make it a parameter, so that it is paid for. If it owes nothing to this data, "
+            "compute it in the constructor, as a buffer, and pass the class or function that builds the model, with "
+            "the trained one as `weights`."
         )
 
 

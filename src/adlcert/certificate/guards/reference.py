@@ -7,9 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
+from adlcert.certificate.captured import is_regular
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network, full_precision
+from adlcert.certificate.origin import Origin, contents, is_estimate
 from adlcert.certificate.reference import builtin_reference, zero_reference
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers, tensors
@@ -43,47 +45,56 @@ def reference_obstacles(evidence: Evidence, weights: State | None) -> Iterator[s
             "head. If it was trained on other data, say so with --pretrained."
         )
     elif name := next(_filled_buffers(evidence), None):
-        yield f"The reference has seen data: its {name} is not what the model's code builds. {REMEDY}"
+        unsure = "" if evidence.origin.build else " If it is, pass the class or function that builds the model."
+        yield f"The reference has seen data: its {name} is not what the model's code builds.{unsure} {REMEDY}"
     elif weights is not None and _is_same_as(weights, evidence):
         yield (
             "The reference is the trained weights themselves. A `state_dict()` goes on changing as the model trains; "
             f"`adlcert.snapshot(model)` does not. {REMEDY}"
         )
-    elif fits_beyond_luck(network, sample):
+    elif fits_beyond_luck(network, sample, evidence.origin):
         yield f"The reference already fits the sample, far better than untrained weights do by luck. {REMEDY}"
 
 
-def fits_beyond_luck(network: Network, sample: Sample) -> bool:
+def fits_beyond_luck(network: Network, sample: Sample, origin: Origin) -> bool:
     """Initial weights are as likely with any signs, so they fit the labels no better than copies with signs redrawn.
 
     This overwrites the network's parameters.
     """
     held = [tensor for tensor in tensors(network.module).values() if isinstance(tensor, nn.Parameter)]
-    drawn = [(tensor, tensor.detach().clone()) for tensor in held if len(tensor.detach().flatten()[:4096].unique()) > 2]
+    drawn = [(tensor, tensor.detach().clone()) for tensor in held if not _is_computed(tensor, origin)]
     size = max(1, sum(tensor.numel() for tensor in held))
     few, generator = sample.few(min(4096, max(512, 2**27 // size))), torch.Generator().manual_seed(0)
-    found, by_luck = _fit(network, few), []
+    found, by_luck = _fit(network, few, through_head=True), []
     unmatched = torch.ones_like(found, dtype=torch.bool)
     for count in range(1, min(MOST_DRAWS, max(SETTLING_DRAWS, MOST_WORK // (size * len(few)))) + 1):
         for tensor, values in drawn:
-            # Values that are all of one sign were drawn around their mean.
-            centre = values.mean() if values.numel() > 16 and values.min() >= 0 else 0
-            tensor.data.copy_(
-                centre + (values - centre) * (2 * torch.randint(2, values.shape, generator=generator) - 1)
-            )
-        by_luck.append(_fit(network, few))
+            tensor.data.copy_(_redrawn(values, generator))
+        by_luck.append(_fit(network, few, through_head=count <= SETTLING_DRAWS))
         unmatched &= found > by_luck[-1]
         if count == SETTLING_DRAWS:
             deviation, mean = torch.std_mean(torch.stack(by_luck), 0)
             if (unmatched & (found - mean > DEVIATIONS * (deviation + 1 / len(few)))).any():
                 return True
-            unmatched[1:] = False  # only the first measure goes on, to the exact test
+            found, unmatched = found[:1], unmatched[:1]  # only the first measure goes on, to the exact test
         if not unmatched.any():
             return False
     return count == MOST_DRAWS
 
 
-def _fit(network: Network, sample: Sample) -> Tensor:
+def _is_computed(parameter: Tensor, origin: Origin) -> bool:
+    """Such as an identity or a bank of filters, which may well beat luck."""
+    return is_regular(parameter) or any(contents(parameter) in build.parameters for build in origin.builds)
+
+
+def _redrawn(values: Tensor, generator: torch.Generator) -> Tensor:
+    """Values that are all of one sign are as likely in any order."""
+    if values.min() < 0 < values.max():
+        return values * (2 * torch.randint(2, values.shape, generator=generator) - 1)
+    return values.flatten()[torch.randperm(values.numel(), generator=generator)].view(values.shape)
+
+
+def _fit(network: Network, sample: Sample, through_head: bool) -> Tensor:
     """How well the scores agree with the labels; then how well a linear rule could, on them and on the last layers.
 
     So a trained body shows through a new head.
@@ -96,7 +107,7 @@ def _fit(network: Network, sample: Sample) -> Tensor:
             seen.setdefault(layer, []).append(given[0][:, :: -(-given[0].shape[1] // MOST_FEATURES)].clone())
 
     with full_precision(), ExitStack() as hooks:
-        for layer in layers:
+        for layer in layers if through_head else ():
             hooks.enter_context(layer.register_forward_pre_hook(keep))
         for inputs, _ in sample.batches():
             seen[None].append(network.scores(inputs).log_softmax(1))
@@ -106,7 +117,7 @@ def _fit(network: Network, sample: Sample) -> Tensor:
     features = [table - table.mean(0) for table in features if len(table) == len(sample)]
     scores = features[0] - features[0].mean(1, keepdim=True)
     fits = [(scores * labels).sum() / (scores.norm() * labels.norm())]
-    for table in features:
+    for table in features if through_head else ():
         gram, cross = table.T @ table, table.T @ labels
         fits.append((cross * (torch.linalg.pinv(gram, rtol=1e-9, hermitian=True) @ cross)).sum() / labels.norm() ** 2)
     return torch.stack(fits).nan_to_num(0)
@@ -115,12 +126,15 @@ def _fit(network: Network, sample: Sample) -> Tensor:
 def _filled_buffers(evidence: Evidence) -> Iterator[str]:
     """Such as BatchNorm's statistics, or a table that was fitted before training began."""
     module, origin = evidence.architecture.module, evidence.origin
-    blank = zero_reference(module)
+    blank, held = zero_reference(module), buffers(module)
     for name, own in tensors(module).items():
         tensor = evidence.reference[name]
-        if isinstance(own, nn.Parameter) or tensor.equal(blank[name]):
+        if tensor.equal(blank[name]) or is_estimate(name):
             continue
-        if name not in buffers(module) or (
+        if isinstance(own, nn.Parameter):
+            if not tensor.is_floating_point() and not _is_computed(tensor, origin):  # such as a choice of columns
+                yield name
+        elif name not in held or (
             not origin.built(tensor) and not any(tuple(tensor.shape) in build.varying for build in origin.builds)
         ):
             yield name

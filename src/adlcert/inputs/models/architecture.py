@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from adlcert.certificate.origin import Origin, carries_data, watch
+from adlcert.certificate.captured import is_table, tables_of
+from adlcert.certificate.origin import Origin, watch
 from adlcert.certificate.state import State, plain, tensors, with_state
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
@@ -39,7 +40,7 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
             model = named_object(model)
         built = callable(model) and not isinstance(model, nn.Module)
         if built:
-            handed_data = carries_data(None if from_file else model, keywords)  # a file's own tables are its code
+            handed_data = any(map(is_table, keywords.values())) or (not from_file and bool(tables_of(model)))
             with users_code(f"Building {label}"):
                 model, build = watch(partial(model, **keywords))
             build = None if handed_data else build
