@@ -11,13 +11,17 @@ import torch
 from torch import nn
 
 import adlcert
-from adlcert.certificate.claim import Evidence, issue
-from adlcert.certificate.file import Terms
+from adlcert.certificate.claim import issue
+from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.fields import Terms
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import UNCHANGED, Anchor, Description, Part, Spread, write
+from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.header import Header, write_header
-from adlcert.certificate.proofs.estimator.measure import Sampling
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.sample import Sample
 
 DELTA = 0.3
 
@@ -64,13 +68,27 @@ def majority(x, y):
     return np.where(votes(x, y) > 0, 1, -1)
 
 
-def claimed(world, message, reference, sample, original=None, unlabeled=None, network=None, sampling=None, **terms):
+def as_sample(inputs, labels=None):
+    return Sample(
+        inputs.__getitem__, torch.zeros(len(inputs), dtype=torch.long) if labels is None else labels, ("0", "1")
+    )
+
+
+def claimed(
+    world, message, reference, sample, original=None, unlabeled=None, network=None, proof=None, seed=0, **terms
+):
     network = network or world.linear
     given = Evidence(
-        architecture=network, reference=reference, examples=[sample], weights=original, unlabeled=unlabeled
+        architecture=network,
+        reference=reference,
+        sample=as_sample(*sample),
+        terms=Terms(**terms),
+        weights=original,
+        unlabeled=None if unlabeled is None else as_sample(unlabeled),
+        seed=seed,
     )
-    bound = issue(message, given, DELTA, Terms(**terms), [], sampling).bound
-    return bound, world.risk(network, original or decode(message, reference))
+    claim, _ = issue(proof or (DecodedProof() if unlabeled is None else DisagreementProof()), message, given, DELTA)
+    return claim.bound, world.risk(network, original or decode(message, reference))
 
 
 def listing(values, reference):
@@ -78,7 +96,7 @@ def listing(values, reference):
 
 
 def no_choice(rng):
-    """One bit, and so nearly the plain binomial bound, which fails almost as often as it may."""
+    """The shortest message, and so nearly the plain binomial bound, which fails almost as often as it may."""
     return claimed(LARGER, UNCHANGED, table(LARGER.truth), LARGER.draw(rng, 200))
 
 
@@ -112,7 +130,7 @@ def best_of_many_references(rng):
 def memoriser_with_unlabeled_data(rng, world=SMALL, examples=30):
     sample, zeros = world.draw(rng, examples), table(np.zeros(world.points))
     original = table(votes(*sample) + rng.normal(-0.5, 0.3, world.points))
-    return claimed(world, listing(majority(*sample), zeros), zeros, sample, original, [world.draw(rng, 300)[0]])
+    return claimed(world, listing(majority(*sample), zeros), zeros, sample, original, world.draw(rng, 300)[0])
 
 
 def learner_with_unlabeled_data(rng):
@@ -124,12 +142,14 @@ def best_of_many_on_the_unlabeled_data(rng):
     world = World(points=48, noise=0)
     listed, unlabeled = rng.choice([-1.0, 1.0], (256, world.points)), world.draw(rng, 20)[0]
     original = table(listed[(listed @ (world.truth * unlabeled.sum(0).numpy())).argmax()])
-    return claimed(world, UNCHANGED, table(world.truth), world.draw(rng, 500), original, [unlabeled], tried=len(listed))
+    return claimed(world, UNCHANGED, table(world.truth), world.draw(rng, 500), original, unlabeled, tried=len(listed))
 
 
 def estimated(rng, world, sample, weights, reference, header, network=None, **terms):
-    sampling = Sampling(8192 // len(sample[1]), [rng.integers(2**32)])
-    return claimed(world, write_header(header, reference), reference, sample, weights, None, network, sampling, **terms)
+    proof, seed = EstimatorProof(nats=0, loss=0, draws=8192 // len(sample[1])), int(rng.integers(2**32))
+    return claimed(
+        world, write_header(header, reference), reference, sample, weights, None, network, proof, seed, **terms
+    )
 
 
 UNIT_NOISE = Header(moving=("weight",), threshold=32, scales=(0, -160))

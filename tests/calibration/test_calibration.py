@@ -9,8 +9,7 @@ from scipy.stats import binom
 from torch import nn
 
 import adlcert
-from adlcert.certificate import claim
-from adlcert.certificate.file import exact
+from adlcert.certificate.budget import Budget
 from adlcert.certificate.proofs.estimator.noise import Noise
 from tests.calibration import adversaries as authors
 from tests.calibration.adversaries import DELTA
@@ -29,11 +28,11 @@ def calibrated(bounds, risks):
 
 
 def leave_bits_unpaid(patch):
-    patch.setattr(claim, "_price", lambda bits, delta, terms: (exact(delta) / terms.tried, 0))
+    patch.setattr(Budget, "pay", lambda budget, bits: budget)
 
 
 def leave_choices_unpaid(patch):
-    patch.setattr(claim, "_price", lambda bits, delta, terms: (exact(delta), bits))
+    patch.setattr(Budget, "split", lambda budget, ways: budget)
 
 
 def leave_information_unpaid(patch):
@@ -75,22 +74,23 @@ def test_bounds_that_say_something_are_calibrated(author):
     assert np.median(bounds) < 0.75
 
 
-def test_a_one_bit_message_spends_its_half_of_delta():
-    bounds, risks = outcomes(authors.no_choice, 300)
-    assert DELTA / 5 < (bounds < risks).mean() <= binom.ppf(0.999, 300, DELTA / 2) / 300
+def test_a_three_bit_message_spends_its_eighth_of_delta():
+    bounds, risks = outcomes(authors.no_choice, 400)
+    assert DELTA / 20 < (bounds < risks).mean() <= binom.ppf(0.999, 400, DELTA / 8) / 400
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("guarantee", ["decoded", "unlabeled", "estimator"])
-def test_from_end_to_end_on_a_network_that_overfits(guarantee, seed):
+@pytest.mark.parametrize(("noise", "features"), [(0.02, 3), (0.1, 10)])
+@pytest.mark.parametrize(("guarantee", "slack"), [("decoded", 0.1), ("unlabeled", 0.12), ("estimator", 0.2)])
+def test_from_end_to_end_the_bound_lies_just_above_the_true_error(guarantee, slack, noise, features):
     """Gaussian inputs, labelled by their first sign with noise: a linear rule's risk follows from its angle."""
-    generator, noise = torch.Generator().manual_seed(seed), 0.25
-    x, unlabeled = torch.randn(60, 40, generator=generator), torch.randn(400, 40, generator=generator)
-    y = ((x[:, 0] > 0) ^ (torch.rand(60, generator=generator) < noise)).long()
-    model = trained(adlcert.initialise(nn.Linear(40, 2, bias=False)), x, y, rate=0.1)
+    generator = torch.Generator().manual_seed(features)
+    x, unlabeled = torch.randn(2, 3000, features, generator=generator)
+    y = ((x[:, 0] > 0) ^ (torch.rand(3000, generator=generator) < noise)).long()
+    model = trained(adlcert.initialise(nn.Linear(features, 2, bias=False)), x, y, rate=0.1)
     options = {"decoded": {}, "unlabeled": {"unlabeled": unlabeled}, "estimator": {"method": "estimator"}}[guarantee]
-    certificate = adlcert.certify(model, (x, y), effort="quick", delta=DELTA, seed=seed, **options)
+    certificate = adlcert.certify(model, (x, y), effort="quick", **options)
     covered = adlcert.export(certificate, model) if guarantee == "decoded" else model
     direction = nn.functional.normalize(covered.weight[1] - covered.weight[0], dim=0).detach()
-    assert certificate.original_error.error < 0.1
-    assert certificate.bound >= noise + (1 - 2 * noise) * math.acos(direction[0]) / math.pi
+    risk = noise + (1 - 2 * noise) * math.acos(min(1, direction[0])) / math.pi
+    print("RISK", guarantee, risk, certificate.bound)
+    assert risk < certificate.bound < risk + slack

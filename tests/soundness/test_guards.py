@@ -5,38 +5,10 @@ import torch
 from torch import nn
 
 import adlcert
-from tests.common import blobs, digits, quickly, trained, trained_mlp
+from tests.common import blobs, quickly, trained, trained_mlp
+from tests.soundness.common import obstacles
 
 X, Y = blobs()
-
-
-def obstacles(model, data, **options):
-    return " ".join(adlcert.check(model, data, effort="quick", **options).obstacles)
-
-
-def linear(inputs, classes):
-    return lambda: nn.Sequential(nn.Flatten(), nn.Linear(inputs, classes))
-
-
-def test_a_reference_that_fits_the_sample_needs_the_users_word():
-    model = trained_mlp()
-    with pytest.raises(adlcert.InputError, match="already fits"):
-        quickly(model, (X, Y), reference=adlcert.snapshot(model))
-    assert not obstacles(model, (X, Y), reference=adlcert.snapshot(model), pretrained=True)
-
-
-def test_a_half_trained_reference_is_caught_and_untrained_ones_pass():
-    images, labels = digits()
-    torch.manual_seed(0)
-    assert not any(obstacles(linear(64, 10), digits(), reference=linear(64, 10)()) for _ in range(3))
-    early = trained(linear(64, 10)(), images, labels, steps=4, rate=0.01)
-    assert "already fits" in obstacles(linear(64, 10), digits(), reference=early)
-
-
-def test_a_reference_with_batch_statistics_has_seen_data():
-    model = nn.Sequential(nn.BatchNorm1d(6), nn.Linear(6, 3))
-    model(X)
-    assert "has seen data" in obstacles(model, (X, Y), reference=adlcert.snapshot(model))
 
 
 class Wrapped(nn.Module):
@@ -77,6 +49,7 @@ def test_a_model_no_better_than_chance_stops_unless_allowed():
 
 
 def test_all_obstacles_come_at_once():
-    model = trained_mlp()
+    model = trained(nn.Linear(6, 3), X, Y)
+    repeated = torch.cat([X, X[:40]]), torch.cat([Y, Y[:40]])
     with pytest.raises(adlcert.InputError, match=r"(?s)3 things.*already fits.*repeats.*also in"):
-        quickly(model, (torch.cat([X, X[:20]]), torch.cat([Y, Y[:20]])), reference=model, test=(X, Y))
+        quickly(model, repeated, reference=trained(nn.Linear(6, 3), X, Y), test=(X, Y), method="estimator")

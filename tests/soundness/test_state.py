@@ -114,9 +114,9 @@ def test_constants_of_built_code_cost_one_bit_and_cannot_be_left_unpaid():
             return super().forward(x[:, self.order])
 
     certificate = quickly(Masked, blobs())
-    assert certificate.claim.terms.unsaved == "built"
+    assert certificate.claim.terms.constants == {"order": True}
     assert adlcert.verify(certificate, Masked(), blobs()).bound < 0.3
-    terms = certificate.claim.terms.model_copy(update={"unsaved": None})
+    terms = certificate.claim.terms.model_copy(update={"constants": {}})
     forged = adlcert.Certificate(**vars(certificate) | {"claim": certificate.claim.model_copy(update={"terms": terms})})
     with pytest.raises(adlcert.ClaimRejected, match="reference"):
         adlcert.verify(forged, Masked, blobs())

@@ -23,7 +23,7 @@ from adlcert.certificate.state import tensors
 FEW_NUMBERS = 16  # more than this in one place are data, not a setting
 FEW_VALUES = 4  # and so are more distinct ones than this, unless they look like the widths of layers
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-SIZES = ("shape", "size", "ndim", "dtype", "device")
+BLIND = ("shape", "size", "ndim", "dtype", "device", "append")  # attributes that read none of a table's values
 
 
 def tables_of(code: Any, seen: set[int] | None = None) -> dict[str, Any]:
@@ -49,10 +49,20 @@ def class_tables(module: nn.Module, method: str) -> dict[str, Any]:
     """Those that this method of the user's classes reaches, and those that are attributes of the classes."""
     found: dict[str, Any] = {}
     for kind in {base for layer in module.modules() for base in type(layer).__mro__[:-1] if not from_library(base)}:
-        found |= tables_of(vars(kind).get(method))
+        waiting = {name: value for name, value in vars(kind).items() if inspect.isfunction(value)}
+        for name in (called := [method]):  # it grows by the methods that each one names
+            if function := waiting.pop(name, None):
+                found |= tables_of(function)
+                called += function.__code__.co_names
         if _is_script(kind.__module__):
             found |= {name: value for name, value in vars(kind).items() if name[:2] != "__" and is_table(value)}
     return found
+
+
+def global_tables(code: CodeType, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that this code names itself, given its module's variables."""
+    names = _names_used(code, frozenset(code.co_freevars)) if _is_script(variables.get("__name__", "")) else ()
+    return {name: variables[name] for name in names if is_table(variables.get(name))}
 
 
 def is_table(value: Any, depth: int = 0) -> bool:
@@ -112,13 +122,15 @@ def _variables(function: Any) -> dict[str, Any]:
 
 
 def _names_used(code: CodeType, local: frozenset[str] = frozenset()) -> Iterator[str]:
-    """All but those in `x.shape`, `y.max()` and `len(set(y))`."""
+    """All but those in `x.shape`, `y.max()`, `len(set(y))` and `log[key] = …`."""
     steps, local = list(dis.get_instructions(code)), local | set(code.co_cellvars)
     for place, step in enumerate(steps):
         if step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and step.argval not in local):
             attribute, call = [*steps[place + 1 : place + 3], step, step][:2]
             greatest = attribute.argval == "max" and "CALL" in call.opname and not call.arg
-            if not (attribute.argval in SIZES or greatest or _within_len(steps[:place])):
+            if not (
+                attribute.argval in BLIND or greatest or call.opname == "STORE_SUBSCR" or _within_len(steps[:place])
+            ):
                 yield step.argval
     for inner in code.co_consts:
         if isinstance(inner, CodeType):

@@ -22,7 +22,7 @@ from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.captured import FEW_NUMBERS, class_tables, is_regular
+from adlcert.certificate.captured import FEW_NUMBERS, class_tables, is_regular, is_table
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.python_values import from_library, spelled
 from adlcert.certificate.state import buffers, tensors, unsaved
@@ -72,7 +72,7 @@ class Origin:
 
 
 def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
-    """What the builder returns, and no `Build` if it handed over a model, or its classes use the script's tables."""
+    """What the builder returns, and no `Build` if it handed over a model, or a constructor uses the script's tables."""
     constructed, construct = set(), nn.Module.__init__
 
     def noting(layer: nn.Module, *args: Any, **kwargs: Any) -> None:
@@ -87,7 +87,7 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
     holders = [layer for layer in model.modules() if layer._parameters or layer._buffers]
     if not all(isinstance(layer, tuple(constructed)) for layer in own + holders):
         return model, None
-    if class_tables(model, "__init__") or class_tables(model, "forward"):
+    if class_tables(model, "__init__"):
         return model, None
     held = {name: t for name, t in buffers(model).items() if not is_lazy(t) and not t.is_meta}
     hidden = unsaved(model) if held else []
@@ -115,7 +115,7 @@ def contents(tensor: Tensor) -> str:
 
 
 def _constructors(module: nn.Module) -> Iterator[Callable[[], Any]]:
-    """The classes of an instance's layers, each called with nothing but sizes, which the architecture shows anyway."""
+    """The classes of an instance's layers, called with what is architecture anyway: sizes, and a library's settings."""
     sizes, called = {size for tensor in tensors(module).values() if not is_lazy(tensor) for size in tensor.shape}, set()
     for layer in module.modules():
         kind, own = type(layer), not from_library(type(layer))
@@ -125,7 +125,11 @@ def _constructors(module: nn.Module) -> Iterator[Callable[[], Any]]:
             continue
         arguments = dict([*inspect.signature(kind.__init__).parameters.items()][1:])
         known = {name: vars(layer)[name] for name in arguments if name in vars(layer)}
-        known = {name: value for name, value in known.items() if not own or (type(value) is int and value in sizes)}
+        known = {
+            name: value
+            for name, value in known.items()
+            if (type(value) is int and value in sizes) or not (own or isinstance(value, Tensor) or is_table(value))
+        }
         for guess in [{}, *_guesses([a for name, a in arguments.items() if name not in known], tables)]:
             if (call := (kind, repr(known | guess))) not in called:
                 called.add(call)

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from torch import nn
 
 from adlcert.certificate.bits import natural
-from adlcert.certificate.captured import class_tables, is_table
+from adlcert.certificate.captured import class_tables, global_tables, is_table
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.python_values import bits_for, from_library, is_dropout, settings_used, spelled
@@ -36,14 +36,14 @@ def learned_values(evidence: Evidence) -> Iterator[str]:
 
 
 def bits_to_pay(evidence: Evidence) -> int:
-    """What an author pays for the values of an instance."""
+    """What an author pays for the values of an instance, and for the script's tables."""
     bits = sum(unpaid_values(evidence).values())
     return 0 if evidence.terms.pretrained or bits > MOST_BITS else bits
 
 
 def unpaid_values(evidence: Evidence) -> dict[str, int]:
     """The bits that spell each value which may be learned. Empty if the terms pay for them all."""
-    costs = {} if evidence.origin.instance is None else _costs(evidence)
+    costs = _costs(evidence) if evidence.origin.build or evidence.origin.instance is not None else {}
     if evidence.origin.picks_columns and (spare := len(evidence.sample.left_out)):
         columns = spare + len(evidence.sample.features or ())
         costs["the choice of columns"] = (math.comb(columns, spare) * (columns + 1)).bit_length()
@@ -54,8 +54,9 @@ def _costs(evidence: Evidence) -> dict[str, int]:
     module = evidence.architecture.module
     sizes = {size for tensor in tensors(module).values() for size in tensor.shape}
     texts: dict[str, list[str]] = {}  # the layers of one class usually share their settings
-    read, names = _values_read(evidence)
-    for path, name in sorted(read):
+    read, run = _values_read(evidence)
+    names = {name for code in run for name in (*code.co_names, *code.co_consts) if isinstance(name, str)}
+    for path, name in () if evidence.origin.build else sorted(read):
         layer = module.get_submodule(path)
         value, kind = vars(layer).get(name, ()), type(layer)
         free = is_dropout(name, value) or (type(value) is int and value in sizes)
@@ -63,7 +64,10 @@ def _costs(evidence: Evidence) -> dict[str, int]:
             built = any((kind, name, text) in build.values for build in evidence.origin.builds)
             text = "" if built else spelled(settings_used(value, names), module)
         texts.setdefault(f"{kind.__name__}.{name}", []).append(text)
-    texts |= {name: [spelled(table, module)] for name, table in sorted(class_tables(module, "forward").items())}
+    tables = class_tables(module, "forward")
+    for code, variables in run.items():
+        tables |= global_tables(code, variables)
+    texts |= {name: [spelled(tables[name], module)] for name in sorted(tables)}
     return {
         name: len(natural(place)) + 2 + sum(map(bits_for, found[:1] if len(set(found)) == 1 else found))
         for place, (name, found) in enumerate(texts.items())
@@ -71,15 +75,15 @@ def _costs(evidence: Evidence) -> dict[str, int]:
     }
 
 
-def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], set[str]]:
-    """The attributes that the user's own code reads while the model predicts, and the names which that code mentions.
+def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], dict[CodeType, dict[str, Any]]]:
+    """The attributes that the user's own code reads while the model predicts, and that code with its globals.
 
     Hooks count too, and so do tables on a library's layers.
     """
     network = evidence.architecture.with_weights(tensors(evidence.architecture.module))
     paths = {id(layer): path for path, layer in network.module.named_modules()}
     read = {(path, name) for path in paths.values() for name in CALLED_BY_TORCH}
-    run: set[CodeType] = set()
+    run: dict[CodeType, dict[str, Any]] = {}
 
     def noting(layer: nn.Module, name: str) -> Any:
         held = object.__getattribute__(layer, "__dict__")
@@ -89,7 +93,7 @@ def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], set[str]]:
 
     def calling(frame: FrameType, event: str, _: Any) -> None:
         if event == "call" and _is_users(frame):
-            run.add(frame.f_code)
+            run[frame.f_code] = frame.f_globals
 
     inputs, _ = next(evidence.sample.few(64).batches())
     with full_precision(), patch.object(nn.Module, "__getattribute__", noting):
@@ -99,8 +103,7 @@ def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], set[str]]:
             network.scores(inputs)
         finally:
             sys.setprofile(profiler)
-    names = {name for code in run for name in (*code.co_names, *code.co_consts) if isinstance(name, str)}
-    return {item for item in read if item[1] not in ("training", "_modules", "_parameters", "_buffers")}, names
+    return {item for item in read if item[1] not in ("training", "_modules", "_parameters", "_buffers")}, run
 
 
 def _is_users(frame: FrameType) -> bool:

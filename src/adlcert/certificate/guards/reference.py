@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 import torch
+from scipy.special import bdtr
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
@@ -34,10 +35,11 @@ def reference_obstacles(evidence: Evidence, weights: State | None) -> Iterator[s
         return
     network = evidence.architecture.with_weights(evidence.reference)
     if terms.pretrained:
-        if plain_error(network, few := sample.few(512)) < few.guessing_error / 2:
+        few = sample.few(2048)
+        if bdtr(round(plain_error(network, few) * len(few)), len(few), few.guessing_error) < 1 / MOST_DRAWS:
             yield (
                 "The data holds a training part and a test part, and the reference already fits the training part. "
-                "Name the part that it never saw, as in `--label y_test`."
+                "Name a part that it never saw, as in `--label y_test`."
             )
     elif name := evidence.origin.published:
         yield (
@@ -57,7 +59,7 @@ def reference_obstacles(evidence: Evidence, weights: State | None) -> Iterator[s
 
 
 def fits_beyond_luck(network: Network, sample: Sample, origin: Origin) -> bool:
-    """Initial weights are as likely with any signs, so they fit the labels no better than copies with signs redrawn.
+    """Initial weights are as likely in any order and with any signs, so they fit no better than such copies.
 
     This overwrites the network's parameters.
     """
@@ -88,10 +90,11 @@ def _is_computed(parameter: Tensor, origin: Origin) -> bool:
 
 
 def _redrawn(values: Tensor, generator: torch.Generator) -> Tensor:
-    """Values that are all of one sign are as likely in any order."""
+    """In another order, and with other signs unless they all have the same."""
+    shuffled = values.flatten()[torch.randperm(values.numel(), generator=generator)].view(values.shape)
     if values.min() < 0 < values.max():
-        return values * (2 * torch.randint(2, values.shape, generator=generator) - 1)
-    return values.flatten()[torch.randperm(values.numel(), generator=generator)].view(values.shape)
+        shuffled *= 2 * torch.randint(2, values.shape, generator=generator) - 1
+    return shuffled
 
 
 def _fit(network: Network, sample: Sample, through_head: bool) -> Tensor:

@@ -1,0 +1,25 @@
+"""Ways to reach a guard without paying for a search."""
+
+import json
+
+import torch
+
+import adlcert
+
+
+def coins(examples, features, seed=0):
+    """No bound below a half is true."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(examples, features, generator=generator), torch.randint(2, (examples,), generator=generator)
+
+
+def obstacles(model, data, **options):
+    return " ".join(adlcert.check(model, data, effort="quick", **options).obstacles)
+
+
+def edited(certificate, folder, **terms):
+    """The file of a certificate whose author changed some terms by hand, and deleted the assumptions."""
+    certificate.save(path := folder / "edited.json")
+    fields = json.loads(path.read_text())
+    path.write_text(json.dumps(fields | {"terms": fields["terms"] | terms, "assumptions": []}))
+    return path
