@@ -1,11 +1,9 @@
 """No guarantee fails more often than δ allows, and the same trials catch a core that leaves something unpaid."""
 
-import math
-
 import numpy as np
 import pytest
 import torch
-from scipy.stats import binom
+from scipy.stats import binom, norm
 from torch import nn
 
 import adlcert
@@ -79,18 +77,18 @@ def test_a_three_bit_message_spends_its_eighth_of_delta():
     assert DELTA / 20 < (bounds < risks).mean() <= binom.ppf(0.999, 400, DELTA / 8) / 400
 
 
-@pytest.mark.parametrize(("noise", "features"), [(0.02, 3), (0.1, 10)])
-@pytest.mark.parametrize(("guarantee", "slack"), [("decoded", 0.1), ("unlabeled", 0.12), ("estimator", 0.2)])
-def test_from_end_to_end_the_bound_lies_just_above_the_true_error(guarantee, slack, noise, features):
-    """Gaussian inputs, labelled by their first sign with noise: a linear rule's risk follows from its angle."""
+@pytest.mark.parametrize(("distance", "features"), [(1.5, 3), (2, 10)])
+@pytest.mark.parametrize(("guarantee", "slack"), [("decoded", 0.05), ("unlabeled", 0.08), ("estimator", 0.15)])
+def test_from_end_to_end_the_bound_lies_just_above_the_true_error(guarantee, slack, distance, features):
+    """Two Gaussian clouds, at ±distance on the first axis: a linear rule's risk follows from its direction."""
     generator = torch.Generator().manual_seed(features)
-    x, unlabeled = torch.randn(2, 3000, features, generator=generator)
-    y = ((x[:, 0] > 0) ^ (torch.rand(3000, generator=generator) < noise)).long()
-    model = trained(adlcert.initialise(nn.Linear(features, 2, bias=False)), x, y, rate=0.1)
+    labels = torch.randint(2, (2, 4000), generator=generator)
+    x, unlabeled = inputs = torch.randn(2, 4000, features, generator=generator)
+    inputs[..., 0] += distance * (2 * labels - 1)
+    model = trained(adlcert.initialise(nn.Linear(features, 2, bias=False)), x, labels[0], rate=0.1)
     options = {"decoded": {}, "unlabeled": {"unlabeled": unlabeled}, "estimator": {"method": "estimator"}}[guarantee]
-    certificate = adlcert.certify(model, (x, y), effort="quick", **options)
+    certificate = adlcert.certify(model, (x, labels[0]), effort="quick", **options)
     covered = adlcert.export(certificate, model) if guarantee == "decoded" else model
     direction = nn.functional.normalize(covered.weight[1] - covered.weight[0], dim=0).detach()
-    risk = noise + (1 - 2 * noise) * math.acos(min(1, direction[0])) / math.pi
-    print("RISK", guarantee, risk, certificate.bound)
+    risk = norm.cdf(-distance * float(direction[0]))
     assert risk < certificate.bound < risk + slack

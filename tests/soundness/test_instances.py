@@ -136,9 +136,25 @@ def test_code_that_reads_the_scripts_tables_is_not_fresh(model):
     assert UNPAID in obstacles(model, DATA)
 
 
+VOCABULARY, CALLS = {f"word {number}": number for number in range(100)} | {"<pad>": 0}, [0.5] * 100
+SCRIPT = Namespace(scale=2.0, data=X)
+
+
+def test_code_may_use_the_scripts_sizes_and_single_entries():
+    class Padded(nn.Linear):
+        def __init__(self):
+            super().__init__(SCRIPT.data.shape[1], int(Y.max()) + 1)
+
+        def forward(self, x):
+            CALLS.append(0.5)
+            return super().forward(x * (x != VOCABULARY["<pad>"])) * SCRIPT.scale / len(VOCABULARY)
+
+    assert certified(Padded).claim.terms.instance_bits == 0
+
+
 def test_a_librarys_layer_does_not_vouch_for_the_table_that_it_was_given():
     class Scaled(nn.Module):
-        __module__ = "torchvision.transforms"
+        __module__ = "torch.transforms"
 
         def __init__(self, gains):
             super().__init__()

@@ -5,8 +5,9 @@ The tables of a file that is only imported, or named as `file.py:name`, count as
 
 import dis
 import inspect
+import math
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType
@@ -17,7 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from adlcert.certificate.python_values import DEEPEST, from_library
+from adlcert.certificate.python_values import from_library
 from adlcert.certificate.state import tensors
 
 FEW_NUMBERS = 16  # more than this in one place are data, not a setting
@@ -61,32 +62,32 @@ def class_tables(module: nn.Module, method: str) -> dict[str, Any]:
 
 def global_tables(code: CodeType, variables: Mapping[str, Any]) -> dict[str, Any]:
     """Those that this code names itself, given its module's variables."""
-    names = _names_used(code, frozenset(code.co_freevars)) if _is_script(variables.get("__name__", "")) else ()
-    return {name: variables[name] for name in names if is_table(variables.get(name))}
+    used = _used(code, variables, {}) if _is_script(variables.get("__name__", "")) else ()
+    return {name: value for name, value in used if is_table(value)}
 
 
-def is_table(value: Any, depth: int = 0) -> bool:
+def is_table(value: Any, seen: set[int] | None = None) -> bool:
+    seen = set() if seen is None else seen
     if isinstance(value, nn.Module):
         return any(is_lazy(tensor) or is_table(tensor) for tensor in tensors(value).values())
-    if callable(value) or inspect.ismodule(value) or depth > DEEPEST:
+    if callable(value) or inspect.ismodule(value) or id(value) in seen:
         return False
+    seen.add(id(value))
     if isinstance(value, Tensor):
-        return value.numel() > FEW_VALUES and not is_regular(value)
-    if hasattr(value, "__array__"):
-        return np.size(value) > FEW_VALUES
+        return value.numel() > FEW_VALUES and (value.layout != torch.strided or not is_regular(value))
+    if hasattr(type(value), "__array__"):
+        return math.prod(np.shape(value)) > FEW_VALUES
     if isinstance(value, list | tuple | set | frozenset):
         parts = [*value]
-        flat = [leaf for part in parts for leaf in (part if isinstance(part, list | tuple) else [part])]
-        numbers = [leaf for leaf in flat if isinstance(leaf, int | float | np.number)]
+        numbers = _numbers(leaf for part in parts for leaf in (part if isinstance(part, list | tuple) else [part]))
         if len(numbers) > FEW_NUMBERS or len({number for number in numbers if number % 8}) > FEW_VALUES:
             return True
     elif isinstance(value, Mapping):
-        parts = [*value.values()]
-        if sum(isinstance(part, int | float | np.number) for part in parts) > FEW_NUMBERS:
+        if len(_numbers(parts := [*value.values()])) > FEW_NUMBERS:
             return True
     else:
         parts = [] if from_library(type(value)) else [*getattr(value, "__dict__", {}).values()]
-    return any(is_table(part, depth + 1) for part in parts)
+    return any(is_table(part, seen) for part in parts)
 
 
 def is_regular(tensor: Tensor) -> bool:
@@ -104,37 +105,52 @@ def is_regular(tensor: Tensor) -> bool:
     return any(values.equal(pattern.float()) for pattern in patterns)
 
 
+def _numbers(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if isinstance(value, int | float | np.integer | np.floating)]
+
+
 def _is_script(name: str) -> bool:
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     return name == "__main__" or name in callers
 
 
 def _variables(function: Any) -> dict[str, Any]:
-    """The defaults and outer variables that it uses for more than their size."""
-    in_script = _is_script(function.__module__)
-    outer = dict(function.__globals__) if in_script else {}
+    """The defaults and outer variables that it uses."""
+    in_script, closure = _is_script(function.__module__), {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
-            outer[name] = cell.cell_contents
-    found = {name: outer[name] for name in _names_used(function.__code__) if name in outer}
+            closure[name] = cell.cell_contents
+    found = dict(_used(function.__code__, function.__globals__ if in_script else {}, closure))
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()] if in_script else []
     return found | {f"default {number} of {function.__name__}": value for number, value in enumerate(defaults)}
 
 
-def _names_used(code: CodeType, local: frozenset[str] = frozenset()) -> Iterator[str]:
-    """All but those in `x.shape`, `y.max()`, `len(set(y))` and `log[key] = …`."""
-    steps, local = list(dis.get_instructions(code)), local | set(code.co_cellvars)
+def _used(code: CodeType, variables: Mapping[str, Any], closure: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The outer values that it reads, but for those in `x.shape`, `y.max()`, `len(set(y))` and `log[key] = …`."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    closure = {name: value for name, value in closure.items() if name in code.co_freevars}
     for place, step in enumerate(steps):
-        if step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and step.argval not in local):
-            attribute, call = [*steps[place + 1 : place + 3], step, step][:2]
-            greatest = attribute.argval == "max" and "CALL" in call.opname and not call.arg
-            if not (
-                attribute.argval in BLIND or greatest or call.opname == "STORE_SUBSCR" or _within_len(steps[:place])
-            ):
-                yield step.argval
+        outer = {"LOAD_GLOBAL": variables, "LOAD_DEREF": closure}.get(step.opname, {})
+        if outer and step.argval in outer and not _within_len(steps[:place]):
+            name, value, (first, second, *_) = _part(step.argval, outer[step.argval], steps[place + 1 :] + [step] * 2)
+            greatest = first.argval == "max" and "CALL" in second.opname and not second.arg
+            if not (first.argval in BLIND or greatest or second.opname == "STORE_SUBSCR"):
+                yield name, value
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names_used(inner, local)
+            yield from _used(inner, variables, closure)
+
+
+def _part(name: str, value: Any, steps: list[dis.Instruction]) -> tuple[str, Any, list[dis.Instruction]]:
+    """Follows `config.width` and `vocabulary["<pad>"]` to the one entry that they read."""
+    key, kind = steps[0].argval, steps[0].opname
+    if isinstance(value, dict) and kind == "LOAD_CONST" and steps[1].opname == "BINARY_SUBSCR" and key in value:
+        return _part(f"{name}[{key!r}]", value[key], steps[2:])
+    if kind == "LOAD_ATTR" and not inspect.ismodule(value):
+        fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+        if key in fields:
+            return _part(f"{name}.{key}", fields[key], steps[1:])
+    return name, value, steps
 
 
 def _within_len(before: list[dis.Instruction]) -> bool:
