@@ -137,7 +137,7 @@ def test_the_order_of_a_file_carries_no_labels_past_the_spot_check(monkeypatch):
 
 def test_a_forged_message_cannot_hide_it_behind_an_offset(monkeypatch):
     def make():
-        return Pooling(lambda x: x.mean(0), torch.clone)
+        return Pooling(lambda x: x.mean(0) / 50, torch.clone)
 
     parts = {"weight": Part(Anchor.IDENTITY), "bias": Part(Anchor.IDENTITY, 64)}  # 65,536 is added to every score
     with monkeypatch.context() as forging:

@@ -6,6 +6,7 @@ import pickle
 from argparse import Namespace
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -105,6 +106,14 @@ def test_a_fitted_tensor_is_not_a_constant_of_the_code(form):
 @pytest.mark.parametrize("model", [Means, Means(), lambda: Means(torch.linspace(0, len(set(Y.tolist())), X.shape[1]))])
 def test_a_computed_tensor_is(model):
     assert certified(model).claim.terms.constants == {"means": True}
+
+
+def test_a_tensor_that_a_builder_loads_from_a_file_is_not(tmp_path):
+    torch.save(GAPS, tmp_path / "gaps.pt")
+    np.save(tmp_path / "gaps.npy", GAPS)
+    for load in (lambda: torch.load(tmp_path / "gaps.pt"), lambda: torch.from_numpy(np.load(tmp_path / "gaps.npy"))):
+        assert certified(lambda load=load: Means(load())).claim.terms.constants == {"means": False}
+    assert certified(lambda: Means(torch.from_numpy(np.hanning(600)))).claim.terms.constants == {"means": True}
 
 
 class ColumnsOfTheScript(Columns):

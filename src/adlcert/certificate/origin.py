@@ -27,6 +27,7 @@ from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.python_values import from_library, spelled
 from adlcert.certificate.state import buffers, tensors, unsaved
 
+DATA_FILES = (".pt", ".pth", ".npy", ".npz", ".pkl", ".pickle", ".joblib", ".csv", ".txt", ".json")
 MOST_GUESSED = 3  # arguments of one constructor
 COMPUTED, RANDOM, FOREIGN = range(3)  # a tensor is made from scalars alone, with chance, or from outside data
 
@@ -37,7 +38,7 @@ class Build:
 
     builder: Callable[[], Any]
     buffers: frozenset[str]
-    constants: frozenset[str]  # those that need no paying for: unsaved, or made from no outside data
+    constants: frozenset[str]  # those that need no paying for: made from no outside data
     parameters: frozenset[str]  # those that it computes, with no chance and no outside data
     varying: frozenset[tuple[int, ...]]  # the shapes of those that another run may make differently
     values: frozenset[tuple[type, str, str]]  # of Python attributes: the layer's class, the name, the value
@@ -79,7 +80,11 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
         constructed.add(type(layer))
         construct(layer, *args, **kwargs)
 
-    with patch.object(nn.Module, "__init__", noting), _Sources() as sources:
+    with (
+        patch.object(nn.Module, "__init__", noting),
+        patch("builtins.open", wraps=open) as opened,
+        _Sources() as sources,
+    ):
         model = builder()
     if not isinstance(model, nn.Module):
         return model, None
@@ -90,7 +95,9 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
     if class_tables(model, "__init__"):
         return model, None
     held = {name: t for name, t in buffers(model).items() if not is_lazy(t) and not t.is_meta}
-    hidden = unsaved(model) if held else []
+    # An unsaved buffer may come from numpy or from literals, but a file could hold a fitted one.
+    loads = any(call.args and str(call.args[0]).endswith(DATA_FILES) for call in opened.call_args_list)
+    hidden = unsaved(model) if held and not loads else []
     free = [t for name, t in held.items() if name in hidden or (sources.of(t) != FOREIGN and not is_estimate(name))]
     computed = [t for t in model.parameters() if _has_storage(t) and not t.is_meta and sources.of(t) == COMPUTED]
     return model, Build(

@@ -42,7 +42,7 @@ def not_deployed(counted: Network, evidence: Evidence, *, own: bool) -> Iterator
         if hasattr(theirs, "predict") and (share := _share_answered_otherwise(counted, theirs, sample)):
             yield (
                 f"The model's `predict` does not pick the highest score on {share:.2%} of the data, so a claim would "
-                "not be about its answers. Put its threshold or rule into the scores, for example through the bias."
+                "not be about its answers. Put its threshold into a parameter, such as the last layer's bias."
             )
 
 

@@ -47,12 +47,12 @@ def reference_obstacles(evidence: Evidence, weights: State | None) -> Iterator[s
             "head. If it was trained on other data, say so with --pretrained."
         )
     elif name := next(_filled_buffers(evidence), None):
-        unsure = "" if evidence.origin.build else " If it is, pass the class or function that builds the model."
+        unsure = "" if evidence.origin.build else " If its code does build it, pass that class or function."
         yield f"The reference has seen data: its {name} is not what the model's code builds.{unsure} {REMEDY}"
     elif weights is not None and _is_same_as(weights, evidence):
         yield (
-            "The reference is the trained weights themselves. A `state_dict()` goes on changing as the model trains; "
-            f"`adlcert.snapshot(model)` does not. {REMEDY}"
+            "The reference already fits the sample: it is the trained weights themselves. A `state_dict()` goes on "
+            f"changing as the model trains; `adlcert.snapshot(model)`, taken before training, does not. {REMEDY}"
         )
     elif fits_beyond_luck(network, sample, evidence.origin):
         yield f"The reference already fits the sample, far better than untrained weights do by luck. {REMEDY}"
