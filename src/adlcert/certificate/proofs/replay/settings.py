@@ -38,7 +38,7 @@ def held_share(recipe: Recipe, examples: int) -> Fraction:
         return exact(recipe.held)
     if not recipe.trains:
         return Fraction(1)
-    return exact(_by_size(examples, {0: 0.5, 2_000: 0.4, 8_000: 0.3, 20_000: 0.25, 150_000: 0.15}))
+    return Fraction(_by_size(examples, {0: "1/2", 2_000: "2/5", 8_000: "1/3", 150_000: "1/6"}))
 
 
 def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Settings:
