@@ -10,24 +10,25 @@ from adlcert.errors import ClaimRejected, InputError
 
 if TYPE_CHECKING:
     from adlcert.api.bounds import bounds
-    from adlcert.api.certify import certify
-    from adlcert.api.check import check
+    from adlcert.api.certify import certify, check
     from adlcert.api.export import export
     from adlcert.api.paper import paper
     from adlcert.api.penalty import Erf, penalty
     from adlcert.api.plan import plan
     from adlcert.api.references import initialise, snapshot
     from adlcert.api.results import Certificate
+    from adlcert.api.train import train
     from adlcert.api.verify import verify
 
 _HOMES: dict[str, str] = {
     "bounds": "api.bounds",
     "Certificate": "api.results",
     "certify": "api.certify",
-    "check": "api.check",
+    "check": "api.certify",
     "export": "api.export",
     "initialise": "api.references",
     "snapshot": "api.references",
+    "train": "api.train",
     "verify": "api.verify",
     "paper": "api.paper",
     "penalty": "api.penalty",
@@ -48,6 +49,7 @@ __all__ = [
     "penalty",
     "plan",
     "snapshot",
+    "train",
     "verify",
 ]
 

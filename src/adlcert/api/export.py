@@ -1,22 +1,19 @@
-"""`export`: the network that a certificate's message decodes to."""
+"""`export`: the network that a certificate's message decodes to, or trains."""
 
 from typing import Any
 
-from safetensors.torch import save
 from torch import nn
 
-from adlcert.api.outputs import Location, require_writable, write_whole
-from adlcert.api.results import Certificate, claim_of
-from adlcert.api.subject import read_reference
-from adlcert.certificate import fingerprints
-from adlcert.certificate.bits import MessageError, from_hex
-from adlcert.certificate.claim import foreign_reference
-from adlcert.certificate.proofs.decoded.decoder import decode
-from adlcert.certificate.reference import unsaved
-from adlcert.errors import InputError
+from adlcert.api.outputs import Location, require_writable
+from adlcert.api.reading import Sources, given_tensors, model_for, reference_of, version_hints
+from adlcert.api.results import Certificate, claim_of, write_weights
+from adlcert.api.verify import verify
+from adlcert.certificate.bits import MessageError
+from adlcert.certificate.claim import foreign_network, message_of
+from adlcert.certificate.proofs.base import NoProof
+from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
-from adlcert.inputs.model import read_model, read_network
-from adlcert.inputs.models.architecture import own_state
+from adlcert.inputs.model import read_network
 
 
 @isolated()
@@ -27,34 +24,38 @@ def export(
     reference: Any = None,
     out: Location | None = None,
     model_arguments: dict[str, Any] | str | None = None,
+    data: Any = None,
+    **verifying: Any,
 ) -> nn.Module:
     """A new module, in eval mode, that holds the decoded weights. With `out`, they are also saved as safetensors.
 
-    This decodes and does not verify. `model` is left as it was.
+    This decodes and does not verify. A certificate from `train` also needs the `data`, with any other keywords of
+    `verify`, since its weights come from verifying it. `model` is left as it was.
     """
     if out is not None:
-        require_writable(out, [certificate, model, reference])
-    claim, architecture = claim_of(certificate), read_model(model, model_arguments, has_reference=reference is not None)
-    if claim.estimator:
-        raise InputError(
-            "There is no network to export: this certificate was made with --method estimator, and covers your own "
-            "weights as they are. Deploy those."
-        )
-    network = read_network(architecture, shapes_from=None if reference is None or reference == "builtin" else reference)
-    start = read_reference(reference, architecture, claim.terms.unsaved).state
-    if foreign := foreign_reference(claim, start):
-        raise InputError(foreign)
+        require_writable(out, [certificate, model, reference, data, verifying.get("preprocess")])
+    claim = claim_of(certificate)
+    if claim.proof.trains and data is not None:
+        try:
+            verified = verify(
+                certificate, model, data, reference=reference, model_arguments=model_arguments, **verifying
+            )
+        except ClaimRejected as error:
+            raise InputError(f"There is no network to export. {error}") from None
+        if out is not None:
+            verified.save_weights(out)
+        return verified.model
+    code, _ = model_for(claim, Sources(model, None, reference=reference, model_arguments=model_arguments))
+    network = read_network(code, shapes_from=None if reference == "builtin" else reference)
     try:
-        message = from_hex(claim.message, claim.bits)
-        if fingerprints.of_message(message) != claim.fingerprints.message:
-            raise MessageError("the message does not match its fingerprint")
-        state = decode(message, start)
+        start = reference_of(code, claim.terms, reference, given_tensors(code, reference), claim.format)
+        if foreign := foreign_network(claim, start):
+            raise ClaimRejected(foreign + version_hints(claim))
+        decoded = network.with_weights(claim.proof.decode(message_of(claim)[1], start)).module
     except MessageError as error:
         raise InputError(f"There is no network to export: {error}.") from None
-    decoded = network.with_weights(state).module
+    except (ClaimRejected, NoProof) as error:
+        raise InputError(f"There is no network to export. {error}") from None
     if out is not None:
-        # A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should.
-        built = own_state(network.module)
-        changed = {name: state[name] for name in unsaved(decoded) if not state[name].equal(built[name])}
-        write_whole(out, save({name: tensor.clone() for name, tensor in (decoded.state_dict() | changed).items()}))
+        write_weights(out, decoded, network.module)
     return decoded

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from adlcert.certificate.bits import Bits
+from adlcert.certificate.fields import Terms
 from adlcert.certificate.network import Inputs
 
 
@@ -29,6 +30,11 @@ def of_tensors(state: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def of_state(state: Mapping[str, Tensor], terms: Terms) -> str:
+    """Without the real-valued constants of the code, whose last bits may differ between processors."""
+    return of_tensors({n: t for n, t in state.items() if not (terms.constants.get(n) and t.is_floating_point())})
+
+
 def example_digests(inputs: Inputs, labels: Tensor | None = None) -> list[bytes]:
     """One digest for each example of a batch: of its inputs in the order of their names, then its label."""
     parts = [inputs[name] for name in sorted(inputs)] if isinstance(inputs, dict) else [inputs]
@@ -36,11 +42,6 @@ def example_digests(inputs: Inputs, labels: Tensor | None = None) -> list[bytes]
         parts.append(labels)
     rows = np.concatenate([_rows(part.reshape(len(part), -1)) for part in parts], axis=1)
     return [sha256(row).digest() for row in rows]
-
-
-def of_examples(digest_sum: int) -> str:
-    """Digests are added as numbers, so the order of the examples does not matter."""
-    return format(digest_sum % 2**256, "064x")
 
 
 def _rows(matrix: Tensor) -> NDArray[np.uint8]:

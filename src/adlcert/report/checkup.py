@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from adlcert.report.claims import Measured, Setting
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, duration
 from adlcert.report.result import Result
 
 Shapes = dict[str, tuple[int, ...]]
@@ -55,12 +55,13 @@ class Checkup(Result):
     def _verdict(self) -> str:
         if self.seconds is None:
             return "`certify` would refuse this."
-        time = f"{self.seconds / 60:.0f} minutes" if self.seconds > 100 else f"{max(2, self.seconds):.0f} seconds"
-        return f"Nothing stands in the way. `certify` will take about {time}."
+        return f"Nothing stands in the way. `certify` will take about {duration(self.seconds)}."
 
 
 def _tensors(shapes: Shapes) -> str:
     if not shapes:
         return "none"
-    names = [*shapes][:MOST_NAMES_SHOWN] + ["… (--json lists all)"] * (len(shapes) > MOST_NAMES_SHOWN)
+    names = [*shapes][:MOST_NAMES_SHOWN]
+    if len(shapes) > MOST_NAMES_SHOWN:
+        names.append("… (--json lists all)")
     return f"{sum(map(math.prod, shapes.values())):,} numbers in {', '.join(names)}"
