@@ -73,3 +73,7 @@ def test_dials_are_kept_and_the_work_is_limited(monkeypatch):
     seen = sample.subset(dealer(sample)(held_share(recipe, 1000))[0])
     assert (recipe.rate, len(seen)) == (0.02, 700)
     assert 5e9 / 8 < work(recipe, Network(module), builtin_reference(module), seen) < 5e9
+
+
+def test_epochs_that_a_length_can_name_cost_no_more_bits():
+    assert chosen(nn.Linear(6, 3), as_sample(*blobs()), epochs=6, rate=0.02) == Recipe(length=1 / 4, rate=0.02)

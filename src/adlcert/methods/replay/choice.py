@@ -66,7 +66,7 @@ def choose_recipe(
     chooser = _Chooser(recipe, fixed, ALLOWANCES[effort], job, held, judge, pretrained, device, processes, progress)
     first = chooser.repeatable(chooser.affordable())
     best = chooser.improved(chooser.augmented(first))
-    return chooser.repeatable(best) if best.length > first.length else best
+    return chooser.shortest(chooser.repeatable(best) if best.length > first.length else best)
 
 
 @dataclass
@@ -125,6 +125,12 @@ class _Chooser:
                     break
                 recipe = other
         return recipe
+
+    def shortest(self, recipe: Recipe) -> Recipe:
+        """The same run in fewer bits, if the user's epochs are one of the lengths."""
+        others = (replace(recipe, epochs=None, length=length) for length in LENGTHS if length)
+        same = [other for other in others if self._settings(other) == self._settings(recipe)]
+        return min([recipe, *same], key=lambda each: len(write_recipe(each)))
 
     def _directions(self, recipe: Recipe) -> list[tuple[str, list[Any]]]:
         """A dial and its values, which are tried in turn for as long as the bound improves."""

@@ -1,20 +1,20 @@
 """Whether moving or mirroring the images will help, judged by what it does to a network trained without."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from adlcert.certificate.mistakes import plain_error
-from adlcert.certificate.network import Inputs, Network
+from adlcert.certificate.mistakes import margins
+from adlcert.certificate.network import Network, full_precision
 from adlcert.certificate.proofs.replay.images import augmented, image_draws
-from adlcert.certificate.sample import Sample
+from adlcert.certificate.sample import BATCH, Sample
 
 EXAMPLES = 2000
 # Shares of the pilot's lead over guessing that a change may cost.
-UNNOTICED = 0.02  # the changed images are like the real ones
+UNNOTICED = 0.005  # the changed images are like the real ones
 SURVIVED = 0.15  # the change keeps nearly all labels
 # Epochs after which a change repays itself, as multiples of the pilot's error: an easy task is learned by heart sooner.
 REPAID = {"warp": 600, "shift": 60}
@@ -23,17 +23,26 @@ REPAID = {"warp": 600, "shift": 60}
 def augmentation(pilot: Network, held: Sample, epochs: float) -> dict[str, Any]:
     """New images like the real ones always help. Unlike ones help only a run that is long enough to overfit."""
     few = held.few(EXAMPLES)
-    error, draws = plain_error(pilot, few), image_draws(0, len(few))
+    draws = image_draws(0, len(few))
+
+    def mistakes(move: str, mirror: bool) -> Tensor:
+        def scores(rows: Tensor) -> Tensor:
+            return pilot.scores(tree_map(partial(augmented, move, mirror, None, draws[rows]), few.take(rows)))
+
+        with full_precision():
+            return (margins(torch.cat(list(map(scores, torch.arange(len(few)).split(BATCH)))), few.labels) <= 0).float()
+
+    plainly = mistakes("none", False)
+    error = float(plainly.mean())
     lead = few.guessing_error - error
     if lead <= 0.1 * few.guessing_error:  # it has learned too little to tell
         return {"move": "none", "mirror": False}
 
     def lost(move: str, mirror: bool) -> float:
-        def take(rows: Tensor) -> Inputs:
-            return tree_map(partial(augmented, move, mirror, None, draws[rows]), few.take(rows))
-
-        return (plain_error(pilot, replace(few, take=take)) - error) / lead
+        """Less two standard errors, since a weak pilot changes many answers for no reason."""
+        changes = mistakes(move, mirror) - plainly
+        return float(changes.mean() - 2 * changes.norm() / len(few)) / lead
 
     moves = (move for move, factor in REPAID.items() if epochs >= factor * error and lost(move, False) < SURVIVED)
-    move = next(moves, None) or ("shift" if lost("shift", False) < UNNOTICED else "none")
+    move = next(moves, None) or ("shift" if epochs >= 2 and lost("shift", False) < UNNOTICED else "none")
     return {"move": move, "mirror": lost("none", True) < UNNOTICED}
