@@ -14,7 +14,7 @@ from adlcert.certificate.sample import BATCH, Sample
 
 EXAMPLES = 2000
 # Shares of the pilot's lead over guessing that a change may cost.
-UNNOTICED = 0.005  # the changed images are like the real ones
+UNNOTICED = 0.01  # the changed images are like the real ones
 SURVIVED = 0.15  # the change keeps nearly all labels
 # Epochs after which a change repays itself, as multiples of the pilot's error: an easy task is learned by heart sooner.
 REPAID = {"warp": 600, "shift": 60}
@@ -38,11 +38,11 @@ def augmentation(pilot: Network, held: Sample, epochs: float) -> dict[str, Any]:
     if lead <= 0.1 * few.guessing_error:  # it has learned too little to tell
         return {"move": "none", "mirror": False}
 
-    def lost(move: str, mirror: bool) -> float:
-        """Less two standard errors, since a weak pilot changes many answers for no reason."""
+    def lost(move: str, mirror: bool, standard_errors: int = 0) -> float:
         changes = mistakes(move, mirror) - plainly
-        return float(changes.mean() - 2 * changes.norm() / len(few)) / lead
+        return float(changes.mean() - standard_errors * changes.norm() / len(few)) / lead
 
     moves = (move for move, factor in REPAID.items() if epochs >= factor * error and lost(move, False) < SURVIVED)
-    move = next(moves, None) or ("shift" if epochs >= 2 and lost("shift", False) < UNNOTICED else "none")
-    return {"move": move, "mirror": lost("none", True) < UNNOTICED}
+    move = next(moves, None) or ("shift" if lost("shift", False) < UNNOTICED else "none")
+    # A weak pilot changes many answers for no reason, and mirroring gains too much to lose it by chance.
+    return {"move": move, "mirror": lost("none", True, standard_errors=2) < UNNOTICED}
