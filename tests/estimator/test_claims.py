@@ -119,6 +119,7 @@ def test_other_weights_are_rejected():
     model[2].bias.data[0] += 1e-6
     assert "weights are not the certificate's" in objections(issued(), (model, x, y))
     model[1] = nn.Tanh()
+    model[2].bias.data[0] = golden_case()[0][2].bias[0]
     assert "tanh" in objections(issued(), (model, x, y))
 
 

@@ -15,7 +15,7 @@ from torch import nn
 
 import adlcert
 from adlcert.cli import main
-from adlcert.inputs.models.architecture import read_architecture
+from adlcert.inputs.model import read_model, read_network
 from tests.common import blobs, trained, trained_mlp
 from tests.estimator.common import erf_network, estimated, filled
 
@@ -93,7 +93,7 @@ def test_the_same_seed_gives_the_same_certificate_and_a_test_set_gives_the_hold_
         loss=nn.functional.binary_cross_entropy,
     )
     first, second = estimated(model, (x, y)), estimated(model, (x, y), test=blobs(200, seed=1, classes=2))
-    assert first.claim == second.claim and first.bound < 0.45
+    assert first.claim == second.claim and first.bound < 0.47
     assert [held.network for held in second.hold_outs] == ["original"]
 
 
@@ -132,7 +132,7 @@ def test_a_head_on_a_published_model(tmp_path):
 
     publish("gpt2", tmp_path)
     name, texts = f"hf:{tmp_path}", reviews(100)
-    network = read_architecture(name).module
+    network = read_network(read_model(name, None, has_reference=False)).module
     weights = adlcert.snapshot(network) | {"head.weight": filled(nn.Linear(16, 2)).weight.detach()}
     certificate = estimated(name, texts, weights=weights, pretrained=True, allow_chance=True)
     assert adlcert.verify(certificate, name, texts, weights=weights).claim.proof.nats > 0

@@ -62,7 +62,7 @@ def test_other_published_weights_or_settings_are_rejected(published):
     hf.AutoTokenizer.from_pretrained(published("roberta")).save_pretrained("updated")
     with pytest.raises(adlcert.ClaimRejected, match="The reference is not the certificate's"):
         adlcert.verify(certificate, "hf:updated", TEXTS)
-    with pytest.raises(adlcert.ClaimRejected, match="The data is not the certificate's"):
+    with pytest.raises(adlcert.ClaimRejected, match="The author's model arguments"):
         adlcert.verify(certificate, name, TEXTS, model_arguments={"max_length": 16})
 
 
@@ -101,8 +101,8 @@ def test_a_reference_that_needs_no_change_gets_the_hold_out_bound(tried):
     model = nn.Linear(2, 2, bias=False)
     model.weight.data = torch.tensor([[-1.0, 0], [1, 0]])
     claim = adlcert.certify(model, (x, y), reference=model, pretrained=True, tried=tried).claim
-    assert (claim.bits, claim.mistakes, claim.terms.unsaved) == (1, 20, None)
-    assert 0 <= claim.bound - beta.isf(0.05 / 2 / tried, 21, 380) < 1e-6
+    assert (claim.bits, claim.mistakes, claim.terms.constants) == (3, 20, {})
+    assert 0 <= claim.bound - beta.isf(0.05 / 8 / tried, 21, 380) < 1e-6
 
 
 def test_a_fine_tuned_reference_costs_no_further_bit(published):

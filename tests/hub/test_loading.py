@@ -32,14 +32,13 @@ def edited(folder, **changes):
 
 
 def test_the_reference_is_the_published_body_with_a_fixed_pooler_and_zero_heads(published):
-    reference = subject_of(published("bert"), TEXTS).reference
-    assert (reference.kind, reference.unsaved) == ("given", None)
+    subject = subject_of(published("bert"), TEXTS)
+    reference = subject.reference
+    assert (subject.terms.reference, subject.terms.constants) == ("given", {})
     for name, tensor in load_file(published("bert") / "model.safetensors").items():
-        assert reference.state[f"trunk.bert.{name}"].equal(tensor)
-    assert reference.state["trunk.bert.pooler.dense.weight"].equal(builtin_reference(torch.nn.Linear(16, 16))["weight"])
-    assert not any(
-        reference.state[f"{layer}.{kind}"].any() for layer in ("head", "probe") for kind in ("weight", "bias")
-    )
+        assert reference[f"trunk.bert.{name}"].equal(tensor)
+    assert reference["trunk.bert.pooler.dense.weight"].equal(builtin_reference(torch.nn.Linear(16, 16))["weight"])
+    assert not any(reference[f"{layer}.{kind}"].any() for layer in ("head", "probe") for kind in ("weight", "bias"))
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "resnet"])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from adlcert.certificate.proofs.replay import kernels
+from adlcert.certificate.proofs.replay import windows
 from adlcert.certificate.proofs.replay.precision import in_float64
 
 
@@ -34,7 +34,7 @@ def test_convolution(image, size, stride, padding, dilation, groups):
     assume(isinstance(padding, str) or all(image[i] + 2 * padding[i] > dilation[i] * (size[i] - 1) for i in (0, 1)))
     shapes = (3, 2 * groups, *image), (3 * groups, 2, *size), (3 * groups,)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kernels, "BAND", 500), patch.setattr(kernels, "COLUMNS", 1)
+        patch.setattr(windows, "BAND", 500), patch.setattr(windows, "COLUMNS", 1)
         assert_same(lambda *tensors: F.conv2d(*tensors, stride, padding, dilation, groups), *shapes)
 
 

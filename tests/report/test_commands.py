@@ -76,8 +76,7 @@ def test_a_rejection_replaces_an_earlier_verification(folder):
 @pytest.mark.parametrize("path", ["missing/page.html", ".", DATA, WEIGHTS, "nets.py", "my net.json", "./my net.json"])
 @pytest.mark.parametrize("command", ["certify", "verify", "bounds"])
 def test_a_bad_path_is_refused_before_any_work(folder, monkeypatch, command, path):
-    for recipe in ("preparation", "verify", "bounds"):
-        monkeypatch.setattr(f"adlcert.api.{recipe}.read_subject", lambda *_, **__: pytest.fail("work began"))
+    monkeypatch.setattr("adlcert.api.reading.read_model", lambda *_, **__: pytest.fail("work began"))
     given = {
         "certify": [*CERTIFY, "--out", "my net.json"],
         "verify": ["verify", "my net.json", *READING, "--weights", WEIGHTS],

@@ -100,15 +100,18 @@ class TestACertificateFromObjectsInMemory:
         with pytest.raises(adlcert.InputError, match="is an input"):
             certificate.report(saved)
 
-    @pytest.mark.parametrize("changed", ["weights", "data"])
-    def test_later_changes_stay_off_the_ladder(self, made, page, changed):
+    def test_later_changes_stay_off_the_ladder(self, made, page):
         model, data, certificate = made
-        tensor = model[0].weight.data if changed == "weights" else data[0]
-        tensor.neg_()
-        certificate.report(page)
-        tensor.neg_()
+
+        def reported_after_changing(tensor):
+            tensor.mul_(2)
+            certificate.report(page)
+            tensor.div_(2)
+            return bars(page)
+
+        assert reported_after_changing(model[0].weight.data) == reported_after_changing(torch.ones(1))
+        assert "Parameter count" not in reported_after_changing(data[0])
         assert "have changed" in words(page)
-        assert "Parameter count" not in bars(page)
 
     def test_a_report_leaves_random_states_alone(self, made, page):
         before = torch.get_rng_state(), np.random.get_state()[1]

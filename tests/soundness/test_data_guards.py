@@ -51,6 +51,7 @@ def test_data_that_starts_to_change_during_the_search_is_refused(monkeypatch):
         return "0"
 
     monkeypatch.setattr("adlcert.methods.decoded.method.find_message", search_while_the_data_changes)
+    monkeypatch.setattr("adlcert.api.reading.MOST_CACHED_FOR_A_FEW_PASSES", 0)
     np.random.seed(0)
     with pytest.raises(adlcert.InputError, match="differs between two passes"):
         quickly(mlp, data)
@@ -249,6 +250,16 @@ def test_a_row_number_may_not_give_the_labels_away(rng, numbers):
     assert "column 4 of the data numbers" in found(inputs, labels, repeats=True)
     assert "column 4 of the data numbers" in found(inputs[order], labels[order])
     assert not found(inputs, labels[order])
+
+
+def test_a_quasi_random_design_is_told_from_evenly_shifted_copies_and_repeated_row_numbers(rng):
+    rows = np.arange(3000)
+    design = rows[:, None] * [7, 11, 13, 17, 19, 23] % 3001 / 3001 + 2 * np.eye(3, 6)[rows % 3]
+    assert not found(design, rows % 3)
+    for originals in 30, 150:
+        x, y = rng.normal(size=(originals, 4)), rng.integers(2, size=originals)
+        assert "--repeats" in found(x[rows % originals] + rows[:, None] // originals / 2**14, y[rows % originals])
+    assert "numbers or dates" in found(rows[:, None] * [1.0, 2, -3], rows // 1000)
 
 
 def test_times_of_arrival_are_told_from_a_measurement(rng):

@@ -7,7 +7,8 @@ from torch import nn
 import adlcert
 from adlcert.certificate.bits import from_hex, to_hex
 from adlcert.certificate.fingerprints import of_message
-from tests.common import blobs, mlp, quickly, trained_mlp
+from adlcert.certificate.formats.v2 import examples_fingerprint
+from tests.common import blobs, evidence_of, mlp, quickly, trained_mlp
 
 X, Y = blobs()
 FRESH = blobs(seed=1)[0]
@@ -47,12 +48,12 @@ def with_message(change, fingerprint=True):
         (lambda f: f.update(examples=4000), "4,000 examples"),
         (lambda f: f.update(delta=0.01), "prove only"),
         (lambda f: f.update(bits=f["bits"] - 9), "bits long"),
-        (lambda f: f.update(covers="original"), "weights"),
+        (lambda f: f.update(covers="original"), "contents say otherwise"),
         (lambda f: f["terms"].update(tried=5), "prove only"),
         (with_message(lambda bits: bits[:-1] + "10"[int(bits[-1])], fingerprint=False), "altered"),
         (with_message(lambda bits: bits[:-4]), "ends too early"),
         (with_message(lambda bits: bits + "0"), "goes on"),
-        (with_message(lambda bits: "0"), "recount"),
+        (with_message(lambda bits: "010"), "recount"),
     ],
 )
 def test_an_altered_certificate_is_rejected_with_the_reason(decoded, tmp_path, alter, reason):
@@ -84,8 +85,6 @@ def test_the_order_of_the_examples_does_not_matter(decoded):
         (mlp, blobs(seed=2), "builtin", "data is not"),
         (mlp, (X[1:], Y[1:]), "builtin", "holds 399"),
         (mlp, (X, torch.cat([(Y[:1] + 1) % 3, Y[1:]])), "builtin", "data is not"),
-        (mlp, (X, Y), None, "made with `--reference builtin`"),
-        (mlp, (X, Y), trained_mlp(), "reference is not"),
         (lambda: nn.Linear(6, 3), (X, Y), "builtin", "architecture is not"),
     ],
 )
@@ -94,20 +93,32 @@ def test_other_evidence_is_rejected_with_the_reason(decoded, model, data, refere
         adlcert.verify(decoded, model, data, reference=reference)
 
 
+def test_a_reference_that_the_claim_does_not_rest_on_is_not_needed_and_not_used(decoded):
+    assert adlcert.verify(decoded, mlp, (X, Y)).bound == decoded.bound
+    assert "reference is not used" in str(adlcert.verify(decoded, mlp, (X, Y), reference=trained_mlp()))
+
+
+def test_unlabeled_inputs_that_were_trained_on_are_rejected_whatever_the_file_says(original, tmp_path):
+    digest = examples_fingerprint(evidence_of(mlp(), X, Y * 0).sample, labelled=False)
+    with pytest.raises(adlcert.ClaimRejected, match="also in the training data"):
+        verify_altered(
+            original, tmp_path, lambda f: f["fingerprints"].update(unlabeled=digest), weights=trained_mlp(), unlabeled=X
+        )
+
+
 def test_a_claim_about_the_original_needs_those_very_weights_and_inputs(original, tmp_path):
     evidence = {"weights": trained_mlp(), "unlabeled": FRESH}
     assert verify_altered(original, tmp_path, dict, **evidence).covers == "original"
     for change, reason in [
         ({"weights": mlp()}, "weights are not"),
         ({"unlabeled": FRESH + 1}, "unlabeled data is not"),
-        ({"unlabeled": X}, "also in the training data"),
     ]:
         with pytest.raises(adlcert.ClaimRejected, match=reason):
             verify_altered(original, tmp_path, dict, **evidence | change)
     for missing in evidence:
         with pytest.raises(adlcert.InputError, match=f"--{missing}"):
             verify_altered(original, tmp_path, dict, **evidence | {missing: None})
-    for alter in (lambda f: f["unlabeled"].update(disagreements=0), lambda f: f.pop("unlabeled")):
+    for alter in (lambda f: f["proof"].update(disagreements=0), lambda f: f.update(proof={"kind": "decoded"})):
         with pytest.raises(adlcert.ClaimRejected):
             verify_altered(original, tmp_path, alter, **evidence)
 

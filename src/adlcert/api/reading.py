@@ -145,7 +145,7 @@ def _read(
     architecture, sample = read_task(model, sources.data, options)
     weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
     terms = terms_for(given)
-    if given is not None and sources.reference is not None and terms.reference == "zeros":
+    if given is not None and sources.reference is not None and terms.reference != "given":
         sample = replace(sample, decisions=(*sample.decisions, UNUSED_REFERENCE))
     if isinstance(sample, SlowSample) and not any(unstable(sample, "data")):  # a cache would hide augmentation
         with in_float64() if proof.trains and sample.stored else nullcontext():

@@ -9,7 +9,7 @@ from adlcert.api.results import Certificate, claim_of
 from adlcert.api.resuming import private_file, resumable
 from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.claim import audit
-from adlcert.certificate.formats.v2 import ReadingOptions
+from adlcert.certificate.formats.v2 import Claim, ReadingOptions
 from adlcert.errors import ClaimRejected, InputError, listed
 from adlcert.inputs.code import isolated
 from adlcert.report.progress import with_progress
@@ -75,17 +75,19 @@ def verify(
         try:
             recomputed, findings = audit(claim, working)
         except ClaimRejected as rejection:
-            hints = [*_reading_hints(claim.reading, options), *version_hints(claim)]
+            hints = [*_reading_hints(claim, options, len(evidence.sample)), *version_hints(claim)]
             raise ClaimRejected(rejection.objections + hints) from None
     assumed = list(dict.fromkeys(assumptions(evidence, claim.proof, options) + claim.assumptions))
     arguments = vars(sources) | {"certificate": certificate}
     return Certificate.of(claim, evidence, findings, arguments, recomputed=recomputed, assumed=assumed)
 
 
-def _reading_hints(recorded: ReadingOptions, found: ReadingOptions) -> Iterator[str]:
+def _reading_hints(claim: Claim, found: ReadingOptions, examples: int) -> Iterator[str]:
     def shown(value: Any) -> str:
         return listed(value) if isinstance(value, list) else str(value)[:200]
 
-    for (name, theirs), (_, ours) in zip(recorded, found, strict=True):
+    if (rows := claim.examples + claim.proof.summary().get("seen", 0)) != examples:
+        yield f"The certificate is about {rows:,} examples, and the data holds {examples:,}."
+    for (name, theirs), (_, ours) in zip(claim.reading, found, strict=True):
         if theirs is not None and theirs != ours:
             yield f"The author's {name.replace('_', ' ')}: {shown(theirs)}. Yours: {shown(ours)}."

@@ -26,7 +26,7 @@ def reference_for(terms: Terms, module: nn.Module, origin: Origin, given: State 
     if doubted := [name for name in built if not origin.built(held[name])]:
         raise InputError(
             f"The certificate takes {listed(doubted)} from the model's code, but this model was not built afresh, and "
-            "may hold learned values there. Pass the class or function that builds it."
+            "may hold learned values there. Pass the class or function that builds it, or name it as `file.py:name`."
         )
     return state | {name: plain(held[name]) for name in built}
 

@@ -8,6 +8,7 @@ from adlcert.certificate.guards.copies import near_copies
 from adlcert.certificate.guards.fitting import fitted_inputs
 from adlcert.certificate.guards.independence import repeated, unstable
 from adlcert.certificate.guards.overlap import reencoded_inputs, shared_inputs
+from adlcert.certificate.guards.summary import is_lattice
 from adlcert.certificate.sample import Sample
 
 FEWEST = 10  # examples, below which no statistic tells anything
@@ -19,10 +20,10 @@ def sample_obstacles(sample: Sample, what: str, *, repeats: bool, labelled: bool
     if len(sample) < FEWEST:
         return
     if not repeats:  # groups look like copies, so only the likeliest cause is given
-        causes = repeated(sample, what), grouping_column(sample, what), near_copies(sample, what, labelled)
-        yield from islice(chain(*causes), 1)
+        copies = _unless_designed(near_copies(sample, what, labelled), sample)
+        yield from islice(chain(repeated(sample, what), grouping_column(sample, what), copies), 1)
     if labelled:
-        yield from ordering_column(sample, what)
+        yield from _unless_designed(ordering_column(sample, what), sample)
     if what == "data":
         yield from fitted_inputs(sample)
 
@@ -33,3 +34,7 @@ def overlap_obstacles(training: Sample, other: Sample, what: str, *, repeats: bo
     if min(len(training), len(other)) >= FEWEST:
         causes.append(reencoded_inputs(training, other, what))
     yield from islice(chain(*causes), 1)
+
+
+def _unless_designed(found: Iterator[str], sample: Sample) -> Iterator[str]:
+    yield from (finding for finding in islice(found, 1) if not is_lattice(sample))

@@ -119,6 +119,21 @@ def scaled(view: Array, like: Array | None = None) -> tuple[Array, Array]:
     return values.abs().add_(values.square().add_(1).sqrt_()).log_().copysign_(values).numpy(), ties / len(differences)
 
 
+def is_lattice(sample: Sample) -> bool:
+    """A quasi-random design has even columns and straight lines by construction. Its mark: a + b - c is a point too."""
+    summary = summary_of(sample)
+    labels = sample.labels.numpy()[summary.rows]
+    points = summary.views["values"][labels == np.bincount(labels).argmax()][: 2**16]
+    if points.shape[1] < 3 or len(points) < 100 or scaled(points)[1].max() > 0.05:
+        return False
+    points = (points - points.mean(0)) / points.std(0)
+    if np.linalg.eigvalsh(np.cov(points.T))[0] < 0.5:  # perhaps one row number, several times
+        return False
+    a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, 2000))]
+    far = np.minimum(np.abs(a - c).min(1), np.abs(b - c).min(1)) > 0.1  # near copies would pass otherwise
+    return bool(far.any() and (nearest((a + b - c)[far], points, 1)[0] < 1e-10).sum() >= 10)
+
+
 def nearest(
     queries: Array, points: Array, count: int, own: Array | None = None, kind: torch.dtype = torch.float32
 ) -> tuple[Array, Array]:

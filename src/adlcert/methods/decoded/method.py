@@ -34,13 +34,13 @@ class DecodedMethod:
             return ["--unlabeled makes the claim cover your own weights, but none were given. Add --weights."]
         return [
             f"The tensor {name} holds integers or infinities, which a message cannot describe, and it is not a "
-            "constant of the code. If it is one, compute it in the constructor or register it with `persistent=False`, "
-            "and pass the class or function that builds the model, with the trained one as `weights`. If it was "
-            "fitted, fit it on a separate part of the data, and certify on the rest with --reference and --pretrained."
+            "constant of the code. If it is one, compute it in the constructor, and pass the class or function that "
+            "builds the model, with the trained one as `weights`. If it was fitted, fit it on a separate part of the "
+            "data, and certify on the rest with --reference and --pretrained."
             for name, tensor in (evidence.weights or {}).items()
             if not (tensor.is_floating_point() and tensor.isfinite().all())
             and owner(evidence.architecture.module, name)[1] != "num_batches_tracked"
-            and not tensor.equal(evidence.reference[name])
+            and not (evidence.terms.constants.get(name) or tensor.equal(evidence.reference[name]))
         ]
 
     def forecast(self, evidence: Evidence, budget: Budget, timed: bool) -> tuple[set[str], float | None]:

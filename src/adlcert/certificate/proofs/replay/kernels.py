@@ -4,35 +4,17 @@ All keep the batch last in memory, so that every copy moves long runs and a conv
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-BAND = 2**18  # numbers in the patches that are copied at once, so that they stay in the cache
-COLUMNS = 512  # but a product with fewer columns than this is slow
+from adlcert.certificate.proofs.replay.windows import Window, bands
+from adlcert.certificate.proofs.replay.winograd import Winograd
+
 STACK = 32  # rows that make a product efficient
 WIDE = 32  # channels from which Winograd's method repays its transforms
-POINTS = (0, 1, -1, 2, -0.5)  # at which it evaluates polynomials, with infinity
-
-
-class Window(NamedTuple):
-    size: tuple[int, ...]
-    stride: tuple[int, ...]
-    padding: tuple[int, ...]
-    dilation: tuple[int, ...]
-
-    def pad(self, x: Tensor) -> Tensor:
-        rows, columns = self.padding
-        return F.pad(x, (0, 0, columns, columns, rows, rows)) if rows or columns else x.contiguous()
-
-    def patches(self, padded: Tensor) -> Tensor:
-        """A view of (channels, rows, columns, batch) as (channels, *kernel, output rows, output columns, batch)."""
-        for axis in 0, 1:
-            padded = padded.unfold(axis + 1, self.dilation[axis] * (self.size[axis] - 1) + 1, self.stride[axis])
-        return padded[..., :: self.dilation[0], :: self.dilation[1]].permute(0, 4, 5, 1, 2, 3)
 
 
 def conv2d(
@@ -53,7 +35,7 @@ def conv2d(
     if groups == 1 and x.shape[1] * x.shape[2] < size[0] * size[1]:
         output = _dense(x, weight, window)
     elif groups == 1 and window == (size, (1, 1), (1, 1), (1, 1)) and size == (3, 3) and min(weight.shape[:2]) >= WIDE:
-        output = _winograd(x, weight)
+        output = Winograd.apply(x, weight)
     elif groups == 1 and window.stride[0] == dilation[0] == 1:
         output = _stacked(x, weight, window)
     else:
@@ -101,29 +83,6 @@ def _stacked(x: Tensor, weight: Tensor, window: Window) -> Tensor:
     return output.unflatten(0, (-1, count)).transpose(1, 2).reshape(-1, rows, *output.shape[2:])
 
 
-def _winograd(x: Tensor, weight: Tensor) -> Tensor:
-    """F(4×4, 3×3) of Lavin and Gray (2016): a tile of 16 outputs takes 36 products, not 144."""
-    channels, rows, columns, batch = x.shape
-    of_input, of_weight, of_output = (matrix.to(x.device) for matrix in _transforms())
-    x = F.pad(x, (0, 0, 1, 1 + -columns % 4, 1, 1 + -rows % 4))
-    filters = of_input.view(36, 1, 6, 6).repeat(channels, 1, 1, 1)
-    tiles = _Convolution.apply(x, filters, Window((6, 6), (4, 4), (0, 0), (1, 1)), channels)
-    matrices = (of_weight @ weight.reshape(-1, 9).T).view(36, -1, channels)
-    products = matrices @ tiles.view(channels, 36, -1).transpose(0, 1)
-    output = (of_output @ products.flatten(1)).view(4, 4, len(weight), *tiles.shape[1:])
-    return output.permute(2, 3, 0, 4, 1, 5).reshape(len(weight), x.shape[1] - 2, -1, batch)[:, :rows, :columns]
-
-
-@cache
-def _transforms() -> list[Tensor]:
-    def powers(count: int) -> Tensor:
-        finite = [[point**power for power in range(count)] for point in POINTS]
-        return torch.tensor([*finite, [0] * (count - 1) + [1]], dtype=torch.float64)
-
-    matrices = powers(6).inverse().T, powers(3), powers(4).T
-    return [matrix.contiguous().kron(matrix.contiguous()) for matrix in matrices]
-
-
 class _Convolution(torch.autograd.Function):
     """The patches are copied a band of rows at a time, and again for the gradient, so that memory stays small."""
 
@@ -134,7 +93,7 @@ class _Convolution(torch.autograd.Function):
         ctx.window, ctx.groups = window, groups
         patches = window.patches(padded)
         output = x.new_empty(len(weight), *patches.shape[3:])
-        for rows in _bands(patches):
+        for rows in bands(patches):
             columns = patches[:, :, :, rows].reshape(groups, matrices.shape[2], -1)
             _multiply(output[:, rows].view(*matrices.shape[:2], -1), matrices, columns, keep=0)
         return output
@@ -146,7 +105,7 @@ class _Convolution(torch.autograd.Function):
         for_input, for_weight = ctx.needs_input_grad[:2]
         patches, of_weight = window.patches(padded), torch.zeros_like(matrices)
         of_input = torch.zeros_like(padded) if for_input else padded
-        for rows in _bands(patches):
+        for rows in bands(patches):
             band = gradient[:, rows].view(*matrices.shape[:2], -1)
             if for_weight:
                 columns = patches[:, :, :, rows].reshape(groups, matrices.shape[2], -1)
@@ -170,12 +129,6 @@ def _multiply(out: Tensor, left: Tensor, right: Tensor, keep: int) -> None:
         out[0].addmm_(left[0], right[0], beta=keep)
     else:
         out.baddbmm_(left, right, beta=keep)
-
-
-def _bands(patches: Tensor) -> Iterator[slice]:
-    rows, columns = patches.shape[3], patches.shape[4] * patches.shape[5]
-    height = max(1, BAND * rows // patches.numel(), COLUMNS // columns) if patches.is_cpu else rows
-    return (slice(top, top + height) for top in range(0, rows, height))
 
 
 def _pair(value: Any) -> tuple[int, ...]:
