@@ -15,9 +15,9 @@ def main(data: str, classes: str, name: str = "microsoft/resnet-50") -> None:
     arguments = {"num_labels": int(classes), "resolution": 96}
     certificate = adlcert.certify(f"hf:{name}", data, pretrained=True, model_arguments=arguments)
     certificate.save("images.json")
-    print(adlcert.verify("images.json", f"hf:{name}", data, model_arguments=arguments))
+    print(adlcert.verify("images.json", f"hf:{name}", data))  # the certificate records the arguments
 
-    model = adlcert.export("images.json", f"hf:{name}", model_arguments=arguments)
+    model = adlcert.export("images.json", f"hf:{name}")
     # The claim holds for images prepared at this resolution, as `model.prepare` does it.
     model.as_transformers().save_pretrained("certified-model")
 

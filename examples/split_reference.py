@@ -1,4 +1,7 @@
-"""Train a reference on one part of the data, and certify on the rest. It takes a few seconds and no download."""
+"""Train with your own loop on one part of the data, and certify on the rest. It takes a few seconds and no download.
+
+The split rests on your word. `adlcert.train(make_model, (x, y))` is simpler, and its verifier checks the split.
+"""
 
 import torch
 from sklearn.datasets import load_digits
@@ -28,7 +31,7 @@ for _ in range(200):
 
 # 3. Certify on the rest alone, with the trained weights as the reference.
 reference = adlcert.snapshot(model)
-certificate = adlcert.certify(model, (x[rest], y[rest]), reference=reference, pretrained=True, effort="quick")
+certificate = adlcert.certify(make_model, (x[rest], y[rest]), reference=reference, pretrained=True, effort="quick")
 
 # 4. An auditor needs the certificate, the reference and the rest.
 print(adlcert.verify(certificate, make_model, (x[rest], y[rest]), reference=reference))

@@ -23,5 +23,5 @@ for rows in torch.randint(len(x), (700, 256), generator=torch.Generator().manual
     bound(x[rows], y[rows]).backward()
     optimiser.step()
 
-certificate = adlcert.certify(model, (x, y), method="estimator", effort="quick")
+certificate = adlcert.certify(network, (x, y), weights=model, method="estimator", effort="quick")
 print(adlcert.verify(certificate, network, (x, y), weights=model.state_dict()))

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from typer.main import get_command
 
 import adlcert
 from adlcert.cli import app
-from tests.common import blobs, trained_mlp
+from tests.common import blobs, mlp, trained_mlp
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -23,15 +24,38 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_the_python_examples_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def fresh_code_only(tmp_path, monkeypatch):
+    """A trained instance may hold what it learned, so no example may teach verifying against one."""
+    verify = adlcert.verify
+
+    def checked(certificate, model, *args, **options):
+        assert not isinstance(model, torch.nn.Module)
+        return verify(certificate, model, *args, **options)
+
+    monkeypatch.setattr(adlcert, "verify", checked)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(page, fresh_code_only, capsys):
     x, y = blobs()
-    names = {"adlcert": adlcert, "torch": torch, "model": trained_mlp(), "x": x, "y": y, "reference": "builtin"}
+    names = {"__name__": "__main__", "adlcert": adlcert, "torch": torch, "x": x, "y": y}
+    names |= {"make_model": mlp, "model": trained_mlp(), "reference": "builtin"}
     # Examples that name a hub model would download it; tests/hub runs their like on tiny models.
     runnable = [code for code in blocks(page, "python") if "hf:" not in code and "from_pretrained" not in code]
     for code in runnable:
         exec(code, names)
+    if page == "README.md":  # a replay gives every machine the same output
+        printed = capsys.readouterr().out.splitlines()
+        assert set(blocks(page, "text")[0].splitlines()) - {"…"} <= set(printed)
+
+
+# tests/estimator runs train_for_estimator.py, and the pretrained ones download a model.
+@pytest.mark.parametrize(("script", "words"), [("split_reference", "Verified."), ("own_architecture", "code length")])
+def test_the_scripts_run(script, words, fresh_code_only, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{script}.py"), run_name="__main__")
+    assert words in capsys.readouterr().out
 
 
 def test_the_shell_examples_use_real_options():
