@@ -2,9 +2,12 @@
 
 They stand for certificates that users hold, which every later release must accept. So this writes only the files
 that are missing. If a golden test fails, mend the code; a new format gets new files beside these.
+
+Only adlcert 0.2.0 writes format 1. Those files came from the same calls and the same handmade descriptions.
 """
 
 import json
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,10 +16,12 @@ from adlcert.api.reading import Sources, read_for_author
 from adlcert.certificate.claim import issue
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.files import write_claim
+from adlcert.certificate.metrics.error import ERROR
 from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, write
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.reference import reference_for
 from adlcert.certificate.state import tensors
-from tests.golden.cases import CASES, FOLDER
+from tests.golden.cases import CASES, DECODED, DIGITS, FOLDER, PIXELS, TABLE
 
 PINS = FOLDER / "pinned_weights.json"
 PATH = tuple((5 * n * n + 3 * n + n // 7) % 16 for n in range(23))
@@ -64,12 +69,41 @@ HANDMADE = {
         {},
     ),
 }
+CONSTANTS = {"order": True, "ramp": True, "shifts.0": False}
+HANDMADE |= {
+    "format2/constants": (HANDMADE["anchors"][0], {"tried": 3, "extra_bits": 5, "instance_bits": 7}),
+    "format2/unchanged": HANDMADE["one_bit"],
+    "format2/further": HANDMADE["one_bit"],
+}
 
 
 def handmade(case, description, terms):
-    sources = Sources(case.model, (case.inputs, case.labels), reference=case.arguments()["reference"])
-    evidence = read_for_author(sources, Terms(**terms), DecodedProof).evidence
-    return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05)[0]
+    given = case.arguments()
+    sources = Sources(case.model, given["data"], reference=given["reference"], preprocess=case.preprocess)
+    evidence, _, reading = read_for_author(sources, Terms(**terms), DecodedProof)
+    if evidence.terms.constants:  # an author would take them all from the code
+        terms = evidence.terms.model_copy(update={"constants": CONSTANTS})
+        reference = reference_for(terms, evidence.architecture.module, evidence.origin, None)
+        evidence = replace(evidence, terms=terms, reference=reference)
+    metrics = [ERROR, ERROR] if case.name == "format2/further" else [ERROR]
+    return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05, metrics, reading=reading)[0]
+
+
+def made(case):
+    if case.name in HANDMADE:
+        return handmade(case, *HANDMADE[case.name])
+    command = adlcert.train if case.kind == "replay" else adlcert.certify
+    return command(**case.arguments(), **case.authors, effort="quick").claim
+
+
+def table():
+    """The ink in each row of some digits. The labels' column has neither a usual name nor the usual place."""
+    names = {0: "zero", 4: "four", 7: "seven"}
+    rows = [["digit", *(f"row{n}" for n in range(8))]]
+    for pixels, digit in zip(PIXELS[:800], DIGITS[:800], strict=True):
+        if digit in names:
+            rows.append([names[digit], *map(str, pixels.reshape(8, 8).sum(1))])
+    return "".join(",".join(row) + "\n" for row in rows)
 
 
 def pins(weights):
@@ -84,14 +118,12 @@ def exported(case):
 
 
 if __name__ == "__main__":
-    pinned = json.loads(PINS.read_text()) if PINS.exists() else {}
+    TABLE.parent.mkdir(exist_ok=True)
+    if not TABLE.exists():
+        TABLE.write_text(table())
     for case in CASES.values():
-        if case.path.exists():
-            continue
-        if case.name in HANDMADE:
-            claim = handmade(case, *HANDMADE[case.name])
-        else:
-            claim = adlcert.certify(**case.arguments(), effort="quick").claim
-        case.path.write_bytes(write_claim(claim))
-        pinned[case.name] = pins(exported(case))
+        if case.format == 2 and not case.path.exists():
+            case.path.write_bytes(write_claim(made(case)))
+    pinned = json.loads(PINS.read_text())
+    pinned |= {name: pins(exported(case)) for name, case in DECODED.items() if name not in pinned}
     PINS.write_text("{\n" + ",\n".join(f'"{name}": {json.dumps(each)}' for name, each in pinned.items()) + "\n}\n")

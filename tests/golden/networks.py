@@ -36,3 +36,12 @@ class Menagerie(nn.Module):
         states, _ = self.rnn(self.line(self.embed(pixels).transpose(1, 2)).transpose(1, 2))
         hidden = self.norm(states.mean(1)) + self.ramp + self.shifts[0]
         return torch.sigmoid(self.température * self.Out(self.again(self.mix(hidden).tanh())))
+
+
+def tabular(hidden=2, limit=1.0):
+    """One argument shapes the tensors, and the other shows only in the scores."""
+    return nn.Sequential(nn.Linear(8, hidden), nn.Hardtanh(-limit, limit), nn.Linear(hidden, 3))
+
+
+def flattened(images):
+    return images.reshape(len(images), -1) * 16

@@ -6,22 +6,21 @@ import numpy as np
 import pytest
 
 import adlcert
-from tests.golden.cases import CASES
+from tests.golden.cases import CASES, DECODED
 from tests.golden.make import PINS, exported, pins
 
-each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
-
-@each_case
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_verifies_as_committed(case):
     stated = json.loads(case.path.read_text())
     recomputed = adlcert.verify(case.path, **case.arguments()).recomputed
+    assert (recomputed.format, recomputed.proof.kind) == (case.format, case.kind)
     assert recomputed.fingerprints == stated["fingerprints"]
     # The verifier's tolerance is half the author's, so it may forgive an example or two.
     assert stated["mistakes"] - 3 <= recomputed.mistakes <= stated["mistakes"]
 
 
-@each_case
+@pytest.mark.parametrize("case", DECODED.values(), ids=DECODED)
 def test_decodes_to_the_pinned_weights(case):
     pinned, found = json.loads(PINS.read_text())[case.name], pins(exported(case))
     assert found.keys() == pinned.keys()
