@@ -39,7 +39,19 @@ def layer(name, *shape):
     return {f"{name}weight": Tensor(shape), f"{name}bias": Tensor(shape[:1])}
 
 
-ARCHITECTURES = {
+def tabular(hidden=2, limit=1.0):
+    def run(weights, rows):
+        x = rows @ weights["0.weight"].T + weights["0.bias"]
+        return x.clip(-limit, limit) @ weights["2.weight"].T + weights["2.bias"]
+
+    return Architecture(layer("0.", hidden, 8) | layer("2.", 3, hidden), run)
+
+
+def builder(name):
+    return tabular if name == "tabular" else lambda: FIXED[name]
+
+
+FIXED = {
     "linear": Architecture(layer("", 10, 64), run_linear),
     "convolutional": Architecture(
         {
@@ -67,9 +79,9 @@ ARCHITECTURES = {
             **layer("Out.", 1, 6),
             "température": Tensor(()),
             "nothing": Tensor((0, 3)),
-            "order": Tensor((3,), parameter=False, floating=False),
-            "ramp": Tensor((6,), parameter=False, built=np.arange(6) / 4),
-            "shifts.0": Tensor((6,), parameter=False, built=np.full(6, 0.5)),
+            "order": Tensor((3,), parameter=False, floating=False, built=np.arange(3)),
+            "ramp": Tensor((6,), parameter=False, built=np.arange(6) / 4, saved=False),
+            "shifts.0": Tensor((6,), parameter=False, built=np.full(6, 0.5), saved=False),
         },
         run_menagerie,
         squashed=True,

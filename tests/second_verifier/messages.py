@@ -45,6 +45,20 @@ class Reader:
         return z
 
 
+def parse_head(bits, kind, format):
+    """The number of metrics, and the rest. For a decoded network that is 0 if unchanged, or 10 and a description."""
+    if format == 1:
+        return 1, bits
+    reader, metrics = Reader(bits), 1
+    if reader.flag():
+        metrics = reader.nat(0) + 1
+        require(metrics <= 4096, "too many metrics")
+        for _ in range(metrics):
+            require(reader.nat(1) == 0, "no such metric")
+    require(reader.flag() == (kind != "replay"), "a message of another proof")
+    return metrics, bits[reader.position :]
+
+
 def parse(bits, describable):
     """The parts, each a dict, and the steps."""
     parsed = parse_start(reader := Reader(bits), describable)
@@ -55,7 +69,7 @@ def parse(bits, describable):
 def parse_start(reader, describable):
     parts, steps = [], []
     if reader.flag():
-        require(not reader.flag(), "a message of the estimator")
+        require(not reader.flag(), "a message of another proof")
         position = -1
         for _ in range(reader.nat(1) + 1):
             position += reader.nat(0) + 1

@@ -18,7 +18,8 @@ class Tensor:
     parameter: bool = True
     floating: bool = True
     hidden_size: int = 0  # of a recurrent layer
-    built: np.ndarray | None = None  # for a tensor that a state dict leaves out, what the code builds
+    built: np.ndarray | None = None  # for a possible constant, what the code builds
+    saved: bool = True  # in a state dict
 
 
 @dataclass
@@ -39,13 +40,13 @@ def rows_and_columns(shape):
     return (shape[0], math.prod(shape[1:])) if shape else (1, 1)
 
 
-def reference(architecture, kind, unsaved, given):
+def reference(architecture, kind, constants, given):
     weights = {}
     for i, (name, tensor) in enumerate(sorted(architecture.tensors.items())):
         if kind == "given" and name in given:
             values = given[name]
-        elif tensor.built is not None:
-            values = tensor.built if unsaved == "built" else np.zeros(tensor.shape)
+        elif constants.get(name):
+            values = tensor.built
         elif tensor.layer == "normalisation":
             values = np.full(tensor.shape, name.split(".")[-1] in ("weight", "running_var"))
         elif kind == "builtin" and tensor.parameter and tensor.floating:
@@ -84,11 +85,22 @@ def architecture_fingerprint(architecture):
     return hashlib.sha256(json.dumps(listed, separators=(",", ":")).encode("ascii")).hexdigest()
 
 
-def weights_fingerprint(weights):
-    return hashlib.sha256(b"".join(bytes_of(weights[name]) for name in sorted(weights))).hexdigest()
+def weights_fingerprint(weights, constants=None):
+    kept = [name for name in sorted(weights) if not ((constants or {}).get(name) and weights[name].dtype.kind == "f")]
+    return hashlib.sha256(b"".join(bytes_of(weights[name]) for name in kept)).hexdigest()
 
 
-def examples_fingerprint(inputs, labels=None):
+def digests(stored, labels=None):
+    labels = np.zeros(len(stored), int) if labels is None else labels
+    pairs = zip(stored, labels, strict=True)
+    return [hashlib.sha256(hashlib.sha256(bytes_of(x)).digest() + bytes_of(y)).digest() for x, y in pairs]
+
+
+def examples_fingerprint(stored, labels=None):
+    return hashlib.sha256(b"".join(sorted(digests(stored, labels)))).hexdigest()
+
+
+def format_1_examples_fingerprint(inputs, labels=None):
     total = 0
     for n, example in enumerate(inputs):
         content = bytes_of(example) + (b"" if labels is None else bytes_of(labels[n]))

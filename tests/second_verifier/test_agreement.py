@@ -3,6 +3,7 @@
 import json
 import random
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import pytest
@@ -15,17 +16,35 @@ from adlcert.certificate.formats.files import read_claim
 from adlcert.certificate.metrics.base import Tally
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import read
-from tests.golden.cases import CASES
+from adlcert.certificate.state import tensors as tensors_of
+from tests.golden.cases import CASES, DECODED
 from tests.golden.make import exported
-from tests.second_verifier import messages, randomness, tensors, verifier
-from tests.second_verifier.architectures import ARCHITECTURES
+from tests.second_verifier import files, messages, randomness, tensors, verifier
+from tests.second_verifier.architectures import builder
 from tests.second_verifier.messages import Rejected
+
+KNOWN = {name: case for name, case in CASES.items() if case.kind != "estimator"}
+
+
+@cache
+def real_verdict(name):
+    return adlcert.verify(CASES[name].path, **CASES[name].arguments())
+
+
+def real_weights(case):
+    if case.kind != "replay":
+        return exported(case)
+    return {name: tensor.detach().numpy() for name, tensor in tensors_of(real_verdict(case.name).model).items()}
 
 
 def naive(case, text):
-    architecture = ARCHITECTURES[case.model.__name__]
     evidence = {"given": case.reference, "original": case.weights, "unlabeled": case.unlabeled}
-    return verifier.verify(text, architecture, case.inputs, case.labels, **evidence)
+    if case.kind == "replay":
+        evidence |= {"trained": real_weights(case), "held": Fraction(repr(case.authors["held"]))}
+    data = case.arguments()["data"]
+    if case.preprocess:  # it receives images as ToTensor gives them
+        data = case.inputs[:, None] / np.float32(255), case.labels
+    return verifier.verify(text, builder(case.model.__name__), data, preprocess=case.preprocess, **evidence)
 
 
 def assert_same_weights(ours, theirs):
@@ -35,22 +54,24 @@ def assert_same_weights(ours, theirs):
         np.testing.assert_allclose(values, theirs[name], rtol=2e-7, atol=1e-12 * scale, err_msg=name)
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.parametrize("case", KNOWN.values(), ids=KNOWN)
 def test_same_weights_counts_and_bound(case):
-    found, real = naive(case, case.path.read_text()), adlcert.verify(case.path, **case.arguments())
-    assert_same_weights(found.weights, exported(case))
+    found, real = naive(case, case.path.read_text()), real_verdict(case.name)
+    assert_same_weights(found.weights, real_weights(case))
     assert found.mistakes == real.recomputed.mistakes
     assert found.disagreements == getattr(real.recomputed.proof, "disagreements", None)
     claim = read_claim(case.path.read_bytes())
-    (proved,) = proved_bounds(claim, [Tally(claim.examples, claim.mistakes)], {})
-    assert found.least_bound == proved == Fraction(repr(claim.bound))
+    proved = proved_bounds(claim, [Tally(each.examples, each.mistakes) for each in claim.statements], {})
+    assert found.least_bounds == proved == [Fraction(repr(each.bound)) for each in claim.statements]
 
 
 def test_the_golden_messages_use_the_whole_format():
+    assert read_claim(CASES["format2/replay"].path.read_bytes()).proof.also_seen
     parts = []
-    for case in CASES.values():
-        describable = ARCHITECTURES[case.model.__name__].describable()
-        found, _ = messages.parse(verifier.read(case.path.read_text())[1], describable)
+    for case in DECODED.values():
+        file, bits = files.read(case.path.read_text())
+        describable = builder(case.model.__name__)(**case.authors.get("model_arguments", {})).describable()
+        found, _ = messages.parse(messages.parse_head(bits, case.kind, file["format"])[1], describable)
         parts += [(part, dict(describable)[part["name"]]) for part in found]
     spreads = [(part["spread"], shape) for part, shape in parts if part["spread"]]
     assert {part["anchor"] for part, _ in parts} == {0, 1, 2, 3, 4}
@@ -79,7 +100,7 @@ def rewritten(edit):
     """Changes the message and mends its length and fingerprint, as a forger would."""
 
     def tamper(text):
-        bits = edit(verifier.read(text)[1])
+        bits = edit(files.read(text)[1])
         padded = bits + "0" * (-len(bits) % 8)
         file = json.loads(text) | {"bits": len(bits), "message": f"{int(padded, 2):0{len(padded) // 4}x}"}
         file["fingerprints"]["message"] = tensors.message_fingerprint(bits)
@@ -88,9 +109,17 @@ def rewritten(edit):
     return tamper
 
 
+def lower(bound):
+    return round(bound - 1e-6, 6)
+
+
+def both(first, second):
+    return lambda text: second(first(text))
+
+
 TAMPERINGS = {
-    "bound one millionth lower": ("one_bit", changed("bound", to=lambda bound: round(bound - 1e-6, 6))),
-    "two-part bound one millionth lower": ("unlabeled", changed("bound", to=lambda bound: round(bound - 1e-6, 6))),
+    "bound one millionth lower": ("one_bit", changed("bound", to=lower)),
+    "two-part bound one millionth lower": ("unlabeled", changed("bound", to=lower)),
     "higher confidence": ("one_bit", changed("delta", to=0.049)),
     "fewer mistakes": ("searched", changed("mistakes", to=lambda k: k - 4)),
     "more mistakes under the same bound": ("one_bit", changed("mistakes", to=lambda k: k + 1)),
@@ -117,11 +146,64 @@ TAMPERINGS = {
     "unknown key": ("one_bit", changed("seed", to=1)),
     "another format": ("one_bit", changed("format", to=2)),
     "repeated key": ("one_bit", lambda text: text.replace("{", '{"bound": 0.001,', 1)),
+    "a key of format 2": ("one_bit", changed("terms", "instance_bits", to=0)),
     **{
-        f"{key} fingerprint": ("unlabeled", changed("fingerprints", key, to="0" * 64))
+        f"{key} fingerprint of {name}": (name, changed("fingerprints", key, to="0" * 64))
         for key in ("message", "architecture", "reference", "examples", "weights", "unlabeled")
+        for name in ("unlabeled", "format2/disagreement")
     },
 }
+ANY_BOUND = changed("bound", to=1)  # so that the price is not the reason
+OF_FORMAT_2 = {
+    "unchanged": {
+        "format 1": changed("format", to=1),
+        "a key of format 1": both(ANY_BOUND, changed("terms", "unsaved", to="zeros")),
+        "the message of format 1": rewritten(lambda _: "0"),
+        "the start of a replay": rewritten(lambda _: "000"),
+        "the free start": both(ANY_BOUND, rewritten(lambda _: "01110")),
+        "no such metric": both(ANY_BOUND, rewritten(lambda _: "111110")),
+        "unpaid instance bit": changed("terms", "instance_bits", to=1),
+        "a statement without a metric": changed("further", to=[{"bound": 1, "examples": 600, "mistakes": 600}]),
+        "a fingerprint too many": changed("fingerprints", "weights", to="0" * 64),
+        "unknown library": changed("versions", "other", to="1"),
+        "unknown way of reading": changed("reading", "columns_kept", to=[]),
+    },
+    "constants": {
+        "bound lower": changed("bound", to=lower),
+        "a true one dropped": changed("terms", "constants", "ramp", to=None),
+        "a false one dropped": changed("terms", "constants", "shifts.0", to=None),
+        "one changed": changed("terms", "constants", "shifts.0", to=True),
+        "a parameter listed": both(ANY_BOUND, changed("terms", "constants", "Out.bias", to=False)),
+    },
+    "further": {
+        "bound lower": changed("further", 0, "bound", to=lower),
+        "fewer mistakes": changed("further", 0, "mistakes", to=lambda k: k - 4),
+        "dropped": changed("further", to=None),
+    },
+    "disagreement": {
+        "bound lower": changed("bound", to=lower),
+        "fewer disagreements": changed("proof", "disagreements", to=lambda j: j - 4),
+        "term dropped": changed("proof", to={"kind": "decoded"}),
+    },
+    "reading": {
+        "classes in another order": changed("reading", "classes", to=sorted),
+        "label dropped": changed("reading", "label", to=None),
+        "arguments dropped": changed("reading", "model_arguments", to=None),
+        "another limit": changed("reading", "model_arguments", to='{"hidden": 4, "limit": 0.0001}'),
+    },
+    "replay": {
+        "bound lower": changed("bound", to=lower),
+        "fewer mistakes": changed("mistakes", to=lambda k: k - 3),
+        "more held": changed("examples", to=lambda m: m + 1),
+        "fewer seen": changed("proof", "seen", to=lambda n: n - 1),
+        "repeats not stated": changed("proof", "also_seen", to=0),
+        "repeats stated under --repeats": changed("terms", "repeats", to=True),
+        "other weights": changed("proof", "weights", to="0" * 64),
+        "the start of a decoded network": rewritten(lambda bits: "01" + bits[2:]),
+    },
+}
+for name, tamperings in OF_FORMAT_2.items():
+    TAMPERINGS |= {f"{name}: {what}": (f"format2/{name}", tamper) for what, tamper in tamperings.items()}
 
 
 @pytest.mark.parametrize(("name", "tamper"), TAMPERINGS.values(), ids=TAMPERINGS)
@@ -140,6 +222,16 @@ def test_both_accept_a_weaker_claim(tmp_path):
     assert naive(case, path.read_text()).mistakes == adlcert.verify(path, **case.arguments()).recomputed.mistakes
 
 
+def test_both_ignore_the_keys_that_only_explain(tmp_path):
+    case, path = CASES["format2/reading"], tmp_path / "misleading.json"
+    misleading = {"columns": ["row7"], "layout": {"input": [2, 4]}, "outputs": "probabilities"}
+    tamper = both(changed("reading", to=lambda old: old | misleading), changed("versions", "torch", to="0.1"))
+    path.write_text(tamper(case.path.read_text()))
+    mistakes = real_verdict(case.name).recomputed.mistakes
+    assert naive(case, path.read_text()).mistakes == mistakes
+    assert adlcert.verify(path, **case.arguments()).recomputed.mistakes == mistakes
+
+
 def outcome(function, *arguments):
     try:
         return function(*arguments)
@@ -151,7 +243,7 @@ def test_same_strings_are_messages_and_decode_alike():
     """Of the prefixes of a random string at most one is a message, and it is the same one for both."""
     shapes = {"a": (), "b": (3,), "c": (2, 6), "d": (3, 2, 2), "e": (2, 1, 2, 3), "f": (4, 1), "g": (2, 3, 1, 1)}
     architecture = tensors.Architecture({name: tensors.Tensor(shape) for name, shape in shapes.items()}, None)
-    reference = tensors.reference(architecture, "builtin", None, None)
+    reference = tensors.reference(architecture, "builtin", {}, None)
     in_torch = {name: torch.from_numpy(values) for name, values in reference.items()}
     generator, with_paths = random.Random(0), 0
     for _ in range(6000):

@@ -1,21 +1,25 @@
-"""A second verifier, deliberately naive: docs/format.md, "The file" and "Verifying".
+"""A second verifier, deliberately naive: docs/format.md, "Verifying". It neither trains nor knows the estimator.
 
-It imports nothing from adlcert and was written from that page alone, so it tests whether the page is exact.
+It imports nothing from adlcert and follows that page alone, so it tests whether the page is exact.
 When the format changes, change the page, and then change this folder from the page.
 """
 
+import csv
 import json
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from hashlib import sha256
 
 import numpy as np
 
 from tests.second_verifier import tensors
-from tests.second_verifier.messages import Rejected, decode, require
+from tests.second_verifier.files import read
+from tests.second_verifier.messages import decode, parse_head, require
 
 TAU = 2**-10
 MILLION = 10**6
+COVERS = {"decoded": "decoded", "disagreement": "original", "replay": "trained"}
 
 
 @dataclass
@@ -23,50 +27,94 @@ class Findings:
     weights: dict
     mistakes: int
     disagreements: int | None
-    least_bound: Fraction  # the lowest that the stated counts allow
+    least_bounds: list[Fraction]  # the lowest that the stated counts allow, for each statement
 
 
-def verify(text, architecture, inputs, labels, *, given=None, original=None, unlabeled=None):
-    """What was recomputed, or `Rejected`."""
+def verify(text, build, data, *, preprocess=None, given=None, original=None, unlabeled=None, trained=None, held=None):
+    """What was recomputed, or `Rejected`. A replay's recipe is not read: it gives `trained` and the share `held`."""
     file, bits = read(text)
-    terms, stated = file["terms"], file.get("unlabeled")
-    kind = terms["reference"]
-    supplied = given if kind == "given" else {}
-    if any(tensor.built is not None and name not in supplied for name, tensor in architecture.tensors.items()):
-        require("unsaved" in terms, "the terms must say what unsaved tensors are")
-    reference = tensors.reference(architecture, kind, terms.get("unsaved"), given)
+    terms, proof, reading = file["terms"], file["proof"], file["reading"]
+    require(file["covers"] == COVERS[proof["kind"]], "covers another network")
+    require(preprocess or not reading.get("preprocess"), "it needs a preprocessing")
+    architecture = build(**json.loads(reading.get("model_arguments", "{}")))
+    stored, labels = data if isinstance(data, tuple) else read_table(data, reading)
+    inputs = preprocess(stored) if preprocess else stored
+    constants, their_bits = constants_of(file, architecture, given if terms["reference"] == "given" else {})
+    reference = tensors.reference(architecture, terms["reference"], constants, given)
 
+    old = file["format"] == 1
+    of_examples = tensors.format_1_examples_fingerprint if old else tensors.examples_fingerprint
     fingerprints = {
         "message": tensors.message_fingerprint(bits),
         "architecture": tensors.architecture_fingerprint(architecture),
-        "reference": tensors.weights_fingerprint(reference),
-        "examples": tensors.examples_fingerprint(inputs, labels),
+        "reference": tensors.weights_fingerprint(reference, None if old else constants),
+        "examples": of_examples(inputs if old else stored, labels),
     }
-    if stated:
-        fingerprints["weights"] = tensors.weights_fingerprint(original)
-        fingerprints["unlabeled"] = tensors.examples_fingerprint(unlabeled)
+    if proof["kind"] == "disagreement":
+        fingerprints |= {"weights": tensors.weights_fingerprint(original), "unlabeled": of_examples(unlabeled)}
     require(file["fingerprints"] == fingerprints, "a fingerprint differs")
 
-    weights = decode(bits, architecture, reference)
+    statements = [file, *file["further"]]
+    metrics, rest = parse_head(bits, proof["kind"], file["format"])
+    require(metrics == len(statements), "another number of statements")
 
+    counted, also_seen = range(len(inputs)), set()
+    if proof["kind"] == "replay":
+        weights, (counted, seen) = trained, split(tensors.digests(stored, labels), held)
+        known = {tensors.bytes_of(inputs[n]) for n in seen if not terms["repeats"]}
+        also_seen = {n for n in counted if tensors.bytes_of(inputs[n]) in known}
+        require((proof["seen"], proof["also_seen"]) == (len(seen), len(also_seen)), "another split")
+        require(proof["weights"] == tensors.weights_fingerprint(trained, constants), "other weights")
+    else:
+        weights = decode(rest, architecture, reference)
     answers = clear_answers(architecture, weights, inputs)
-    mistakes = sum(answer != label for answer, label in zip(answers, labels.tolist(), strict=True))
-    require(len(inputs) == file["examples"], "another number of examples")
-    require(mistakes <= file["mistakes"], "more mistakes")
+    mistakes = sum(n in also_seen or answers[n] != int(labels[n]) for n in counted)
 
-    price = file["bits"] + terms["extra_bits"] + ("unsaved" in terms)
-    share = file["delta"] / (terms["tried"] * (2 if stated else 1))
-    least = inverse_binomial(file["mistakes"], file["examples"], share / 2**price)
-    disagreements = None
-    if stated:
+    price = file["bits"] + terms["extra_bits"] + terms["instance_bits"] + their_bits
+    share, carried, disagreements = file["delta"] / (terms["tried"] * metrics), 0, None
+    if proof["kind"] == "disagreement":
+        require(metrics == 1, "disagreement takes the error alone")
         pairs = zip(*(clear_answers(architecture, each, unlabeled) for each in (weights, original)), strict=True)
         disagreements = sum(ours is None or ours != theirs for ours, theirs in pairs)
-        require(len(unlabeled) == stated["examples"], "another number of unlabeled inputs")
-        require(disagreements <= stated["disagreements"], "more disagreements")
-        least = min(1, least + inverse_binomial(stated["disagreements"], stated["examples"], share))
-    require(file["covers"] == ("original" if stated else "decoded"), "covers the other network")
-    require(file["bound"] >= least, "the bound is too low")
+        require(len(unlabeled) == proof["examples"], "another number of unlabeled inputs")
+        require(disagreements <= proof["disagreements"], "more disagreements")
+        share /= 2
+        carried = inverse_binomial(proof["disagreements"], proof["examples"], share)
+    least = []
+    for stated in statements:
+        require(len(counted) == stated["examples"], "another number of examples")
+        require(mistakes <= stated["mistakes"], "more mistakes")
+        least.append(min(1, inverse_binomial(stated["mistakes"], stated["examples"], share / 2**price) + carried))
+        require(stated["bound"] >= least[-1], "the bound is too low")
     return Findings(weights, mistakes, disagreements, least)
+
+
+def constants_of(file, architecture, given):
+    """Which tensors come from the code, and the bits that saying so costs."""
+    terms = file["terms"]
+    possible = {n: t for n, t in architecture.tensors.items() if t.built is not None and n not in given}
+    if file["format"] == 2:
+        require(terms["constants"].keys() == possible.keys(), "the terms must list the possible constants")
+        return terms["constants"], len(possible)
+    unsaved = [name for name, tensor in possible.items() if not tensor.saved]
+    require("unsaved" in terms or not unsaved, "the terms must say what unsaved tensors are")
+    return dict.fromkeys(unsaved, terms.get("unsaved") == "built"), "unsaved" in terms
+
+
+def read_table(path, reading):
+    """A plain CSV file whose labels and classes the certificate names."""
+    rows = list(csv.DictReader(path.read_text().splitlines()))
+    require(reading.get("label") in rows[0] and "classes" in reading, "no labels")
+    labels = [reading["classes"].index(row.pop(reading["label"])) for row in rows]
+    return np.array([list(row.values()) for row in rows], np.float32), np.array(labels)
+
+
+def split(digests, share):
+    """docs/replay.md, "The split": the positions of the held examples, and of the seen ones."""
+    whole = sha256(b"".join(sorted(digests))).digest()
+    keys = [sha256(whole + d + digests[:n].count(d).to_bytes(8, "big")).digest() for n, d in enumerate(digests)]
+    order, held = [n for _, n in sorted((key, n) for n, key in enumerate(keys))], max(1, math.floor(share * len(keys)))
+    return order[:held], order[held:]
 
 
 def clear_answers(architecture, weights, inputs):
@@ -100,54 +148,3 @@ def inverse_binomial(k, m, delta):
         else:
             low = p
     return Fraction(high, MILLION)
-
-
-def read(text):
-    """The file's object, and its message as a string of 0 and 1."""
-    require(len(text.encode()) <= 2 * 2**20, "too large")
-    try:
-        # NaN and Infinity stay floats, which no key accepts.
-        file = json.loads(text, object_pairs_hook=unique_keys, parse_float=lambda x: Fraction(repr(float(x))))
-    except ValueError as error:
-        raise Rejected("not JSON, or not finite") from error
-    required = "format covers bound delta examples mistakes bits message terms assumptions fingerprints"
-    require_keys(file, required, optional="unlabeled")
-    require(whole(file["format"], 1, 1), "format")
-    require(type(file["bound"]) in (int, Fraction) and 0 <= file["bound"] <= 1, "bound")
-    require(type(file["delta"]) is Fraction and 0 < file["delta"] < 1, "delta")
-    require(whole(file["examples"], 0, 10**10) and whole(file["mistakes"], 0, file["examples"]), "counts")
-    require(whole(file["bits"], 1, 2**22), "bits")
-    sentences = file["assumptions"]
-    require(type(sentences) is list and len(sentences) <= 100, "assumptions")
-    require(all(type(sentence) is str for sentence in sentences), "assumptions")
-    if "unlabeled" in file:
-        require_keys(file["unlabeled"], "examples disagreements")
-        u, j = file["unlabeled"]["examples"], file["unlabeled"]["disagreements"]
-        require(whole(u, 0) and whole(j, 0, u), "unlabeled")
-
-    terms = file["terms"]
-    require_keys(terms, "tried extra_bits reference pretrained repeats", optional="unsaved")
-    require(whole(terms["tried"], 1) and whole(terms["extra_bits"], 0), "tried or extra_bits")
-    require(terms["reference"] in ("zeros", "builtin", "given"), "reference")
-    require(type(terms["pretrained"]) is bool and type(terms["repeats"]) is bool, "pretrained or repeats")
-    require(terms.get("unsaved", "zeros") in ("zeros", "built"), "unsaved")
-
-    digits, length = file["message"], file["bits"]
-    require(type(digits) is str and set(digits) <= set("0123456789abcdef"), "not lower-case hex")
-    require(len(digits) == 2 * math.ceil(length / 8), "the message has another length")
-    padded = "".join(f"{int(digit, 16):04b}" for digit in digits)
-    require("1" not in padded[length:], "the padding is not zero")
-    return file, padded[:length]
-
-
-def unique_keys(pairs):
-    require(len(dict(pairs)) == len(pairs), "a repeated key")
-    return dict(pairs)
-
-
-def require_keys(value, required, optional=None):
-    require(type(value) is dict and set(value) - {optional} == set(required.split()), "missing or unknown keys")
-
-
-def whole(value, least, most=math.inf):
-    return type(value) is int and least <= value <= most
