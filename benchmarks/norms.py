@@ -37,8 +37,8 @@ def normalised(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[
     return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs)]
 
 
-def resnet18() -> nn.Module:
-    layers = [*normalised(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1), Block(64, 64, 1), Block(64, 64, 1)]
+def resnet18(channels: int = 3) -> nn.Module:
+    layers = [*normalised(channels, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1), Block(64, 64, 1), Block(64, 64, 1)]
     for width in 128, 256, 512:
         layers += [Block(width // 2, width, 2), Block(width, width, 1)]
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 10))

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from adlcert.certificate.fingerprints import example_digests
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.sample import Sample
-from benchmarks.norms import normalised
+from benchmarks.nets import lenet, mlp
+from benchmarks.norms import normalised, resnet18
 
 
 def as_sample(x: Tensor, y: Tensor) -> Sample:
@@ -48,3 +49,10 @@ class Recurrent(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.body(x[:, 0])[0][:, -1])
+
+
+def grey_resnet18() -> nn.Module:
+    return resnet18(channels=1)
+
+
+NETWORKS = {build.__name__: build for build in (lenet, mlp, four_convolutions, Transformer, Recurrent, grey_resnet18)}

@@ -21,12 +21,9 @@ from adlcert.certificate.proofs.replay.settings import held_share, settle
 from adlcert.certificate.proofs.replay.training import replay
 from adlcert.certificate.reference import builtin_reference
 from benchmarks.datasets import load
-from benchmarks.nets import lenet, mlp
-from benchmarks.norms import resnet18
-from benchmarks.replay_nets import Recurrent, Transformer, as_sample, dealer, four_convolutions
+from benchmarks.nets import lenet
+from benchmarks.replay_nets import NETWORKS, as_sample, dealer
 from benchmarks.training import train
-
-NETWORKS = {build.__name__: build for build in (lenet, mlp, four_convolutions, Transformer, Recurrent, resnet18)}
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -37,8 +34,8 @@ def seconds(job: Callable[[], object]) -> float:
 
 def step_seconds(build: Callable[[], nn.Module]) -> list[float]:
     """Float32 with Adam, and replays with Adam and Muon. They take turns, and the least time of each counts."""
-    model, shape = build(), (3, 32, 32) if build is resnet18 else (1, 28, 28)
-    x, y = torch.rand(1024, *shape), torch.arange(1024) % 10
+    model = build()
+    x, y = torch.rand(1024, 1, 28, 28), torch.arange(1024) % 10
     settings = [settle(Recipe(optimiser=name), model, 45_000, False) for name in ("adam", "muon")]
     runs = [Run(each, Network(model), builtin_reference(model), as_sample(x, y), False) for each in settings]
     adam = torch.optim.Adam(model.parameters())

@@ -13,7 +13,7 @@ from tests.golden.make import PINS, exported, pins
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_verifies_as_committed(case):
     stated = json.loads(case.path.read_text())
-    recomputed = adlcert.verify(case.path, **case.arguments()).recomputed
+    recomputed = adlcert.verify(case.path, **case.arguments()).recount
     assert (recomputed.format, recomputed.proof.kind) == (case.format, case.kind)
     assert recomputed.fingerprints == stated["fingerprints"]
     # The verifier's tolerance is half the author's, so it may forgive an example or two.

@@ -14,7 +14,10 @@ from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.generator import Stream, words
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import joined
+from adlcert.certificate.proofs.replay.cost import cost
 from adlcert.certificate.proofs.replay.recipe import Recipe
+from adlcert.certificate.proofs.replay.run import Run
+from adlcert.certificate.proofs.replay.settings import settle
 from adlcert.certificate.proofs.replay.training import replay
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
@@ -94,6 +97,11 @@ CASES = {
     ),
     "dense": (replace(FINE, epochs=None, length=1 / 4), Network(dense()), floats(6)),
 }
+
+
+def work(recipe, module, seen):
+    settings = settle(recipe, module, len(seen), False)
+    return cost(Run(settings, Network(module), builtin_reference(module), seen, False)).of(settings)
 
 
 def trained(name, **options):

@@ -5,7 +5,6 @@ import torch
 from torch import nn
 
 from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.replay.cost import work
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.settings import held_share
 from adlcert.certificate.proofs.replay.training import replay
@@ -16,6 +15,7 @@ from adlcert.methods.replay.effort import ALLOWANCES, Allowance
 from adlcert.methods.replay.symmetry import augmentation
 from benchmarks.replay_nets import as_sample, dealer
 from tests.common import blobs
+from tests.replay.cases import work
 
 
 def chosen(module, sample, effort="quick", **dials):
@@ -72,7 +72,7 @@ def test_dials_are_kept_and_the_work_is_limited(monkeypatch):
     recipe = chosen(module, sample, rate=0.02, held=0.3)
     seen = sample.subset(dealer(sample)(held_share(recipe, 1000))[0])
     assert (recipe.rate, len(seen)) == (0.02, 700)
-    assert 5e9 / 8 < work(recipe, Network(module), builtin_reference(module), seen) < 5e9
+    assert 5e9 / 8 < work(recipe, module, seen) < 5e9
 
 
 def test_epochs_that_a_length_can_name_cost_no_more_bits():

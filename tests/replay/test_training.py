@@ -15,14 +15,13 @@ from torch import nn
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.replay.cost import work
 from adlcert.certificate.proofs.replay.layers import Masks
 from adlcert.certificate.proofs.replay.optimiser import Optimiser
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.settings import settle
 from adlcert.certificate.proofs.replay.training import Diverged, replay
 from adlcert.certificate.reference import builtin_reference
-from tests.replay.cases import CASES, convolutional, floats, trained
+from tests.replay.cases import CASES, convolutional, floats, trained, work
 
 ROOT = Path(__file__).parents[2]
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
@@ -166,4 +165,4 @@ def test_work_is_close_to_the_products_of_a_wide_network():
     many = seen.subset(torch.arange(4096) % 96)
     recipe = Recipe(epochs=1e6, batch=4096, part=4096, optimiser="adam")
     products = 1e6 * 4096 * 6 * 1024**2
-    assert products < work(recipe, Network(module), builtin_reference(module), many) < 1.2 * products
+    assert products < work(recipe, module, many) < 1.2 * products

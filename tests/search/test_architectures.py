@@ -110,7 +110,7 @@ def test_certified_verified_and_exported(case, tmp_path):
     torch.manual_seed(0)
     certificate = quickly(trained(make(), inputs, Y), (inputs, Y))
     assert certificate.bound < 0.5 < certificate.setting.guessing_error
-    assert adlcert.verify(certificate, make, (inputs, Y)).recomputed.mistakes <= certificate.mistakes
+    assert adlcert.verify(certificate, make, (inputs, Y)).recount.mistakes <= certificate.mistakes
 
     fresh = make().eval()
     run = (lambda: fresh(**inputs)) if isinstance(inputs, dict) else lambda: fresh(inputs)

@@ -58,8 +58,8 @@ def assert_same_weights(ours, theirs):
 def test_same_weights_counts_and_bound(case):
     found, real = naive(case, case.path.read_text()), real_verdict(case.name)
     assert_same_weights(found.weights, real_weights(case))
-    assert found.mistakes == real.recomputed.mistakes
-    assert found.disagreements == getattr(real.recomputed.proof, "disagreements", None)
+    assert found.mistakes == real.recount.mistakes
+    assert found.disagreements == getattr(real.recount.proof, "disagreements", None)
     claim = read_claim(case.path.read_bytes())
     proved = proved_bounds(claim, [Tally(each.examples, each.mistakes) for each in claim.statements], {})
     assert found.least_bounds == proved == [Fraction(repr(each.bound)) for each in claim.statements]
@@ -219,7 +219,7 @@ def test_both_reject(name, tamper, tmp_path):
 def test_both_accept_a_weaker_claim(tmp_path):
     case, path = CASES["one_bit"], tmp_path / "weaker.json"
     path.write_text(changed("bound", to=0.5)(changed("mistakes", to=100)(case.path.read_text())))
-    assert naive(case, path.read_text()).mistakes == adlcert.verify(path, **case.arguments()).recomputed.mistakes
+    assert naive(case, path.read_text()).mistakes == adlcert.verify(path, **case.arguments()).recount.mistakes
 
 
 def test_both_ignore_the_keys_that_only_explain(tmp_path):
@@ -227,9 +227,9 @@ def test_both_ignore_the_keys_that_only_explain(tmp_path):
     misleading = {"columns": ["row7"], "layout": {"input": [2, 4]}, "outputs": "probabilities"}
     tamper = both(changed("reading", to=lambda old: old | misleading), changed("versions", "torch", to="0.1"))
     path.write_text(tamper(case.path.read_text()))
-    mistakes = real_verdict(case.name).recomputed.mistakes
+    mistakes = real_verdict(case.name).recount.mistakes
     assert naive(case, path.read_text()).mistakes == mistakes
-    assert adlcert.verify(path, **case.arguments()).recomputed.mistakes == mistakes
+    assert adlcert.verify(path, **case.arguments()).recount.mistakes == mistakes
 
 
 def outcome(function, *arguments):

@@ -54,6 +54,13 @@ def verify(text, build, data, *, preprocess=None, given=None, original=None, unl
         fingerprints |= {"weights": tensors.weights_fingerprint(original), "unlabeled": of_examples(unlabeled)}
     require(file["fingerprints"] == fingerprints, "a fingerprint differs")
 
+    if not old:
+        require(terms["reference"] == "given" or not terms["pretrained"], "pretrained, but not given")
+        require(terms["reference"] == "builtin" or terms["pretrained"] or proof["kind"] != "replay", "another start")
+        names = reading.get("classes", [])  # the cases' own are plain text
+        if names != sorted(names) and (proof["kind"] == "replay" or not terms["pretrained"]):
+            require(2 ** terms["class_bits"] > math.factorial(len(names)), "the order of the classes is not paid for")
+
     statements = [file, *file["further"]]
     metrics, rest = parse_head(bits, proof["kind"], file["format"])
     require(metrics == len(statements), "another number of statements")
@@ -70,7 +77,7 @@ def verify(text, build, data, *, preprocess=None, given=None, original=None, unl
     answers = clear_answers(architecture, weights, inputs)
     mistakes = sum(n in also_seen or answers[n] != int(labels[n]) for n in counted)
 
-    price = file["bits"] + terms["extra_bits"] + terms["instance_bits"] + their_bits
+    price = file["bits"] + terms["extra_bits"] + terms["instance_bits"] + terms["class_bits"] + their_bits
     share, carried, disagreements = file["delta"] / (terms["tried"] * metrics), 0, None
     if proof["kind"] == "disagreement":
         require(metrics == 1, "disagreement takes the error alone")

@@ -88,8 +88,7 @@ def test_a_layer_reached_through_a_closure_is_refused_even_when_frozen():
 def test_the_verifier_ignores_the_weights_of_the_model_that_it_is_given():
     certificate = quickly(trained_mlp(), blobs())
     assert (
-        adlcert.verify(certificate, trained_mlp(), blobs()).recomputed
-        == adlcert.verify(certificate, mlp, blobs()).recomputed
+        adlcert.verify(certificate, trained_mlp(), blobs()).recount == adlcert.verify(certificate, mlp, blobs()).recount
     )
 
 

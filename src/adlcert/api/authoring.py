@@ -12,12 +12,12 @@ from adlcert.api.resuming import resumable
 from adlcert.certificate.budget import Budget, budget_of
 from adlcert.certificate.claim import issue
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.formats.v2 import Claim
+from adlcert.certificate.formats.v2 import Claim, class_bits
 from adlcert.certificate.guards.all import input_obstacles, network_obstacles
 from adlcert.certificate.guards.instance import bits_to_pay
 from adlcert.certificate.metrics.error import ERROR
 from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.base import Covered, NoProof
+from adlcert.certificate.proofs.base import Covered, NoProof, Proof
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError
@@ -29,10 +29,11 @@ from adlcert.report.progress import with_progress
 REFUTING_CHANCE = 5e-4  # that a test set refutes a true claim
 
 
-def as_author(read: Read, seed: int) -> Read:
-    """With a seed, and with the Python values of an instance paid for."""
-    terms = read.evidence.terms.model_copy(update={"instance_bits": bits_to_pay(read.evidence)})
-    return read._replace(evidence=replace(read.evidence, terms=terms, seed=int(seed)))
+def as_author(read: Read, proof: type[Proof], seed: int) -> Read:
+    """With a seed, and with the Python values of an instance and the order of the classes paid for."""
+    evidence = read.evidence
+    paid = {"instance_bits": bits_to_pay(evidence), "class_bits": class_bits(evidence.sample, evidence.terms, proof)}
+    return read._replace(evidence=replace(evidence, terms=evidence.terms.model_copy(update=paid), seed=int(seed)))
 
 
 def obstacles(method: Method, read: Read) -> list[str]:

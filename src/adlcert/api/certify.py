@@ -56,7 +56,7 @@ def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, 
     }
     method = methods[request.method]
     read = read_for_author(request, request.word(), method.proof)
-    read = as_author(read, request.seed)
+    read = as_author(read, method.proof, request.seed)
     found, error = obstacles(method, read), _original_error(read.evidence)
     if error and not request.allow_chance:
         guess = read.evidence.sample.few(error.examples).guessing_error

@@ -25,6 +25,7 @@ from adlcert.errors import InputError
 from adlcert.inputs.data.cache import SlowSample, cached
 from adlcert.inputs.data.labels import numbered
 from adlcert.inputs.data.layout import by_key
+from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
 from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
 from adlcert.inputs.task import DataOptions, read_more, read_task
@@ -103,7 +104,10 @@ def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | s
     has_reference = sources.reference is not None or claim.terms.reference != "given"
     if claim.reading.model_arguments:
         with suppress(InputError):  # an instance, or a builder that has its arguments already
-            arguments = read_keywords(claim.reading.model_arguments) | read_keywords(sources.model_arguments)
+            recorded = read_keywords(claim.reading.model_arguments)
+            if str(sources.model).startswith(PREFIX):  # anyone can put a commit into a published repository
+                recorded.pop("revision", None)
+            arguments = recorded | read_keywords(sources.model_arguments)
             return read_model(sources.model, arguments, has_reference=has_reference), arguments
     return read_model(sources.model, sources.model_arguments, has_reference=has_reference), sources.model_arguments
 

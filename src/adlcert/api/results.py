@@ -72,7 +72,7 @@ class Certificate(ClaimInWords):
         write_weights(path, model, self.call.evidence.architecture.module)
 
     def document(self) -> list[Block]:
-        return [*super().document(), *([] if self.recomputed else model_card_section(self.model_card()))]
+        return [*super().document(), *([] if self.recount else model_card_section(self.model_card()))]
 
     def report(self, path: Location) -> None:
         """Write one self-contained HTML page for an auditor."""

@@ -65,7 +65,7 @@ def train(request: TrainRequest) -> Certificate:
     if request.save is not None:
         require_writable(request.save, request.files())
     method = ReplayMethod(request.effort, request.fixed_dials())
-    read = as_author(read_for_author(request, request.word(), method.proof), seed=0)
+    read = as_author(read_for_author(request, request.word(), method.proof), method.proof, seed=0)
     read = read._replace(evidence=replace(read.evidence, weights=None))  # an instance's own weights play no part
     refuse(obstacles(method, read))
     certificate = certificate_by(method, read, request)

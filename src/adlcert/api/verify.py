@@ -73,13 +73,13 @@ def verify(
         resumable(shown, claim.message, resume, sources.files()) as working,
     ):
         try:
-            recomputed, findings = audit(claim, working)
+            recount, findings = audit(claim, working)
         except ClaimRejected as rejection:
             hints = [*_reading_hints(claim, options, len(evidence.sample)), *version_hints(claim)]
             raise ClaimRejected(rejection.objections + hints) from None
     assumed = list(dict.fromkeys(assumptions(evidence, claim.proof, options) + claim.assumptions))
     arguments = vars(sources) | {"certificate": certificate}
-    return Certificate.of(claim, evidence, findings, arguments, recomputed=recomputed, assumed=assumed)
+    return Certificate.of(claim, evidence, findings, arguments, recount=recount, assumed=assumed)
 
 
 def _reading_hints(claim: Claim, found: ReadingOptions, examples: int) -> Iterator[str]:
@@ -88,6 +88,8 @@ def _reading_hints(claim: Claim, found: ReadingOptions, examples: int) -> Iterat
 
     if (rows := claim.examples + claim.proof.summary().get("seen", 0)) != examples:
         yield f"The certificate is about {rows:,} examples, and the data holds {examples:,}."
+    if claim.terms.instance_bits:
+        yield "The author certified an instance with Python values of its own. Your code may build other ones."
     for (name, theirs), (_, ours) in zip(claim.reading, found, strict=True):
         if theirs is not None and theirs != ours:
             yield f"The author's {name.replace('_', ' ')}: {shown(theirs)}. Yours: {shown(ours)}."

@@ -18,7 +18,9 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         _choices(terms),
     ]
     if built := [name for name, is_built in terms.constants.items() if is_built]:
-        assumed.append(f"These tensors are constants of the code, not fitted to the examples: {listed(built)}.")
+        assumed.append(
+            f"These tensors, which the code builds or loads, were not fitted to the examples: {listed(built)}."
+        )
     if unpaid := unpaid_values(evidence):
         assumed.append(f"These values of the model were fixed without the examples: {listed(unpaid)}.")
     if terms.reference == "given":
@@ -31,7 +33,7 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         )
     if reading.label is not None:
         assumed.append(f"The labels were to be {reading.label!r} before the examples were seen.")
-    if reading.model_arguments and not evidence.origin.published:
+    if reading.model_arguments and not evidence.origin.published:  # whose own description says so
         assumed.append(f"The model's arguments were fixed without the examples: {reading.model_arguments}.")
     return [*assumed, *proof.assumptions, *evidence.sample.assumptions]
 

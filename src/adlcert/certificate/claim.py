@@ -110,17 +110,18 @@ def _objections_on_sight(claim: Claim, evidence: Evidence) -> Iterator[str]:
         yield from foreign
         return
     found = _data_fingerprints(claim, evidence)
-    if claim.covers != claim.proof.covers or claim.fingerprints.keys() - found.keys() != {
-        "message",
-        "architecture",
-        "reference",
-    }:
+    if claim.covers != claim.proof.covers:
         yield f"The certificate says that it covers the {claim.covers} network, and its contents say otherwise."
+        return
+    if claim.fingerprints.keys() != {"message", "architecture", "reference", *found}:
+        yield "The certificate's fingerprints are not those that its kind of proof has."
         return
     what = {"examples": "data is", "weights": "weights are", "unlabeled": "unlabeled data is"}
     for name, digest in found.items():
         if claim.fingerprints.get(name) != digest:
             yield f"The {what[name]} not the certificate's: the fingerprints differ."
+    if claim.terms.class_bits < (owed := FORMATS[claim.format].class_bits(evidence.sample, claim.terms, claim.proof)):
+        yield f"The classes are not in sorted order, and the certificate does not pay the {owed:,} bits for that."
     if len(claim.statements) != len(message_of(claim)[0]):
         yield "The certificate does not make one statement for each metric of its message."
 

@@ -54,12 +54,12 @@ class ClaimInWords(Result):
     claim: Claim
     setting: Setting
     assumed: Sequence[str]
-    recomputed: Claim | None = None  # by a verifier's own counts
+    recount: Claim | None = None  # by a verifier's own counts
     original_error: Measured | None = None
     hold_outs: Sequence[HoldOut] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        claim, found = self.claim, self.recomputed
+        claim, found = self.claim, self.recount
         fields = claim.model_dump(include={"covers", "bound", "delta", "examples", "mistakes", "bits"})
         fields |= claim.proof.summary() | {"terms": claim.terms.model_dump(exclude_none=True)}
         fields["metrics"] = [
@@ -86,7 +86,7 @@ class ClaimInWords(Result):
 
     def errors(self) -> dict[str, tuple[float, str]]:
         """Each error that was measured on the sample, as a number and in words."""
-        counted = self.recomputed or self.claim
+        counted = self.recount or self.claim
         found = {
             in_words(counted.proof).counted: (
                 counted.mistakes / counted.examples,
@@ -98,7 +98,7 @@ class ClaimInWords(Result):
         return found
 
     def document(self) -> list[Block]:
-        counted, guess = self.recomputed or self.claim, self.setting.guessing_error
+        counted, guess = self.recount or self.claim, self.setting.guessing_error
         words = in_words(counted.proof)
         beside = f"Always guessing the commonest class is wrong on {guess:.2%}"
         beside += ", so this bound says nothing useful." if self.claim.bound >= guess else "."
@@ -116,7 +116,7 @@ class ClaimInWords(Result):
             [Heading("Decided while reading"), Bullets(self.setting.decisions)] if self.setting.decisions else []
         )
         opening = Paragraph(f"{beside} {words.about}")
-        if not self.recomputed:
+        if not self.recount:
             closing: list[Block] = [Heading("Assumed"), Bullets(self.assumed)]
             closing += [Paragraph(advice)] if (advice := self._advice()) else []
             return [Paragraph(self.sentence(), prominent=True), opening, Table(rows), *decisions, *closing]
@@ -142,10 +142,11 @@ class ClaimInWords(Result):
 
 def _message(claim: Claim) -> str:
     terms = claim.terms
-    sources = budget_of(claim.delta, terms).bits - terms.extra_bits - terms.instance_bits
+    sources = budget_of(claim.delta, terms).bits - terms.extra_bits - terms.instance_bits - terms.class_bits
     costs = {
         "for the author's choices": terms.extra_bits,
         "for the model's Python values, which are free if you pass the code that builds it": terms.instance_bits,
+        "for the order of the classes": terms.class_bits,
         "for the sources of buffers": sources,
     }
     paid = [f"{bits:,} {what}" for what, bits in costs.items() if bits]

@@ -32,7 +32,7 @@ class Demo(Result):
 
     def document(self) -> list[Block]:
         found, sketched, theorem = self.certificate, self.sketched, self.class_bound
-        assert self.verification.recomputed and found.original_error and theorem.value and theorem.examples_needed
+        assert self.verification.recount and found.original_error and theorem.value and theorem.examples_needed
         by_the_paper = [
             ("Sketched and encoded", f"{sketched.seed_bits:,} bits of seed and {sketched.code_bits:,} of code"),
             (
@@ -48,7 +48,7 @@ class Demo(Result):
         by_a_certificate = [
             ("Message", f"{found.bits:,} bits, in a file of {self.file_bytes:,} bytes"),
             ("Decoded network", f"{found.mistakes / found.examples:.2%} training error"),
-            ("Verified from the file", f"{self.verification.recomputed.mistakes:,} mistakes on a recount"),
+            ("Verified from the file", f"{self.verification.recount.mistakes:,} mistakes on a recount"),
             ("Bound", f"error at most {percent_up(found.bound)}; guessing errs on {found.setting.guessing_error:.2%}"),
         ]
         return [

@@ -22,7 +22,7 @@ def claim_page(result: ClaimInWords, shapes: State, norms: Bounds | str, command
     card_section = model_card_section(card)
     claim, (statement, details) = result.claim, _split([b for b in result.document() if b not in card_section])
     title = "Verification of a certificate"
-    if not result.recomputed:
+    if not result.recount:
         title = "Certificate of error rate"
         details = [Heading("Computed by the author"), *details]
     digests = "\n".join(f"{name:<12} {digest}" for name, digest in claim.fingerprints.items())

@@ -13,7 +13,7 @@ from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State
 
 KINDS = {"unlabeled": "disagreement", "estimator": "estimator"}  # by the key that holds their numbers
-LATER_KEYS = {"proof", "further", "reading", "versions", "constants", "instance_bits", "kind", "inner"}
+LATER_KEYS = {"proof", "further", "reading", "versions", "constants", "instance_bits", "class_bits", "kind", "inner"}
 
 
 def read(fields: dict[str, Any]) -> Claim:
@@ -25,11 +25,18 @@ def read(fields: dict[str, Any]) -> Claim:
             proof = fields.pop(key) | {"kind": kind}
     if isinstance(fields.get("fingerprints"), dict):
         fields["fingerprints"] = _without_nulls(fields["fingerprints"])
-    return Claim.model_validate(fields | {"proof": proof})
+    claim = Claim.model_validate(fields | {"proof": proof})
+    pretrained = claim.terms.pretrained and claim.terms.reference == "given"  # format 1 recorded the bare option
+    return claim.model_copy(update={"terms": claim.terms.model_copy(update={"pretrained": pretrained})})
 
 
 def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
     return [ERROR], message
+
+
+def class_bits(sample: Sample, terms: Terms, proof: Proof | type[Proof]) -> int:
+    """The file does not say how the classes are ordered: the verifier does."""
+    return 0
 
 
 def examples_fingerprint(sample: Sample, labelled: bool) -> str:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import Bits, MessageError, Reader, natural
+from adlcert.certificate.classes import order_bits
 from adlcert.certificate.fields import MOST_BITS, Count, Digest, Share, Size, Strict, Terms
 from adlcert.certificate.metrics.base import Metric
 from adlcert.certificate.metrics.error import ERROR, Error
@@ -77,6 +78,10 @@ def read(fields: dict[str, Any]) -> Claim:
     claim = Claim.model_validate(fields)
     if claim.terms.unsaved is not None:
         raise ValueError("terms.unsaved belongs to format 1")
+    if claim.terms.pretrained and claim.terms.reference != "given":
+        raise ValueError("only a given reference can be pretrained")
+    if claim.proof.trains and claim.terms.reference != "builtin" and not claim.terms.pretrained:
+        raise ValueError("training starts from the built-in reference or a pretrained one")
     return claim
 
 
@@ -97,6 +102,11 @@ def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
     if reader.fixed(len(proof.code)) != int(proof.code, 2):
         raise MessageError("it belongs to another kind of proof")
     return metrics, reader.rest()
+
+
+def class_bits(sample: Sample, terms: Terms, proof: Proof | type[Proof]) -> int:
+    """A pretrained reference has its own order. But under training, each order holds out other examples."""
+    return 0 if terms.pretrained and not proof.trains else order_bits(sample)
 
 
 def examples_fingerprint(sample: Sample, labelled: bool) -> str:

@@ -4,7 +4,6 @@ A map chosen by looking at the sample would be information that the certificate 
 the same map for every sample from one distribution, or refuses, provided that the model has an output for each class.
 """
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from adlcert.certificate.classes import as_number, label_key
 from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import Array
 
@@ -37,7 +37,7 @@ def named_map(names: Sequence[object], count: int) -> LabelMap:
         raise InputError(
             f"The model tells {count} classes apart, but there are {len(classes)}: {listed(classes)}. {_NAME_THEM}."
         )
-    keys = tuple(_key(name) for name in classes)
+    keys = tuple(label_key(name) for name in classes)
     if len(set(keys)) < count:
         raise InputError(f"Two of the classes {listed(classes)} are the same. {_NAME_THEM}.")
     if keys == numbered(count):
@@ -59,7 +59,7 @@ def choose_map(labels: Array, count: int) -> LabelMap:
     if _is_one_hot(labels):
         return named_map(numbered(count), count)
     names, _ = _distinct(labels)
-    keys = {_key(name) for name in names}
+    keys = {label_key(name) for name in names}
     _require_two(keys)
     if len(keys) > count:
         raise InputError(
@@ -75,13 +75,13 @@ def choose_map(labels: Array, count: int) -> LabelMap:
             f"The labels {listed(names)} are neither numbered from 0 to {count - 1}, nor clearly the model's "
             f"{count} classes in sorted order. {_NAME_THEM} A,B,…"
         )
-    are_numbers = all(_number(key) is not None for key in keys)
+    are_numbers = all(as_number(key) is not None for key in keys)
     return named_map(sorted(keys, key=float) if are_numbers else sorted(names), count)
 
 
 def classes_seen(labels: Array) -> int:
     """How many classes the labels show."""
-    return labels.shape[1] if _is_one_hot(labels) else len({_key(name) for name in _distinct(labels)[0]})
+    return labels.shape[1] if _is_one_hot(labels) else len({label_key(name) for name in _distinct(labels)[0]})
 
 
 def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Tensor:
@@ -90,10 +90,10 @@ def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Te
         numbers = _from_one_hot(labels, len(classes))
     else:
         names, inverse = _distinct(labels)
-        known = {_key(name): number for number, name in enumerate(classes)}
-        if unknown := [name for name in names if _key(name) not in known]:
+        known = {label_key(name): number for number, name in enumerate(classes)}
+        if unknown := [name for name in names if label_key(name) not in known]:
             raise InputError(f"The labels {listed(unknown)} are not among the classes {listed(classes)}. {_NAME_THEM}.")
-        numbers = np.array([known[_key(name)] for name in names])[inverse]
+        numbers = np.array([known[label_key(name)] for name in names])[inverse]
     if several:
         _require_two({classes[number] for number in np.unique(numbers)})
     return torch.from_numpy(numbers.astype(np.int64))
@@ -142,18 +142,3 @@ def _distinct(labels: Array) -> tuple[list[str], Array]:
             if names[place] != "None" or flat[position] is None:
                 raise InputError(f"Example {position} has no label. Label it, or leave it out.")
     return names, inverse
-
-
-def _key(name: str) -> str:
-    """One spelling for 1, 1.0, +1 and True, and for accents that macOS stores apart from their letters."""
-    number = _number({"true": "1", "false": "0"}.get(name.lower(), name))
-    if number is None:
-        return unicodedata.normalize("NFC", name)
-    return str(int(number) if number.is_integer() else number)
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text) if "_" not in text and abs(float(text)) < 2**53 else None
-    except ValueError:
-        return None

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
+from adlcert.certificate.evidence import Checkpoint
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
@@ -29,7 +30,7 @@ from adlcert.methods.replay.effort import ALLOWANCES, Allowance
 from adlcert.methods.replay.symmetry import augmentation
 
 Deal = Callable[[Fraction], tuple[Tensor, Tensor]]  # a held share, to the positions of the seen and the held examples
-Judge = Callable[[Network, Sample, int], float]  # a network, the held part and the message's bits; lower is better
+T = TypeVar("T")
 
 PILOT_SHARE = 0.06  # of the final run's steps
 PILOT_STEPS = 32  # at least
@@ -53,17 +54,17 @@ def choose_recipe(
     device: torch.device | str = "cpu",
     processes: Processes = ALONE,
     progress: Callable[[str, float, None], None] = lambda *_: None,
-    judge: Judge = error_bound,
-    draws: int | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Recipe:
-    """A recipe that has no obstacles. `dials` are the fields that the user has fixed, and `draws` counts any groups."""
+    """A recipe that has no obstacles. `dials` are the fields that the user has fixed."""
     recipe = Recipe(**dials)
     if not recipe.trains:
         return recipe
-    seen, held = map(sample.subset, deal(held_share(recipe, draws or len(sample))))
+    seen, held = map(sample.subset, deal(held_share(recipe, len(sample))))
     fixed = {*dials, "length"} if "epochs" in dials else set(dials)
     job = architecture, reference, seen
-    chooser = _Chooser(recipe, fixed, ALLOWANCES[effort], job, held, judge, pretrained, device, processes, progress)
+    allowance = ALLOWANCES[effort]
+    chooser = _Chooser(recipe, fixed, allowance, job, held, pretrained, device, processes, progress, checkpoint)
     first = chooser.repeatable(chooser.affordable())
     best = chooser.improved(chooser.augmented(first))
     return chooser.shortest(chooser.repeatable(best) if best.length > first.length else best)
@@ -76,11 +77,11 @@ class _Chooser:
     allowance: Allowance
     job: tuple[Network, State, Sample]  # the architecture, the reference and the seen part
     held: Sample
-    judge: Judge
     pretrained: bool
     device: torch.device | str
     processes: Processes  # all follow the first one's findings
     progress: Callable[[str, float, None], None]
+    checkpoint: Checkpoint | None
     spent: float = 0
     scores: dict[Recipe, float] = field(default_factory=dict)
 
@@ -112,8 +113,10 @@ class _Chooser:
         settings = self._settings(recipe)
         epochs = settings.steps / (len(self.job[2]) // settings.batch)
         share = min(1, max(PILOT_SHARE, PILOT_STEPS / settings.steps))
-        pilot = self._trained(replace(recipe, epochs=share * epochs, move="none", mirror=False), "Studying the images")
-        found = self.processes.gather(augmentation(pilot, self.held, epochs) if pilot else {})[0]
+        pilot = replace(recipe, epochs=share * epochs, move="none", mirror=False)
+        found = (
+            self._trial(pilot, "Studying the images", lambda network: augmentation(network, self.held, epochs)) or {}
+        )
         return replace(recipe, **{name: found[name] for name in found.keys() - self.fixed})
 
     def improved(self, recipe: Recipe) -> Recipe:
@@ -152,21 +155,32 @@ class _Chooser:
 
     def _score(self, recipe: Recipe) -> float:
         if recipe not in self.scores:
-            network = self._trained(recipe, f"Trying recipe {len(self.scores) + 1}")
-            score = self.judge(network, self.held, len(write_recipe(recipe))) if network else math.inf
-            self.scores[recipe] = self.processes.gather(score)[0]
+            judge = partial(error_bound, held=self.held, bits=len(write_recipe(recipe)))
+            self.scores[recipe] = self._trial(recipe, f"Trying recipe {len(self.scores) + 1}", judge) or math.inf
         return self.scores[recipe]
 
-    def _trained(self, recipe: Recipe, doing: str) -> Network | None:
-        def progress(_: str, fraction: float, estimate: None) -> None:
-            self.progress(doing, fraction, estimate)
-
+    def _trial(self, recipe: Recipe, doing: str, judge: Callable[[Network], T]) -> T | None:
+        """None if the run diverges. A finished trial's verdict takes the place of its saved state."""
         self.spent += self._work(recipe)
-        options: dict[str, Any] = {"pretrained": self.pretrained, "device": self.device, "processes": self.processes}
+        checkpoint = self.checkpoint and self.checkpoint.part(f"{doing}: {recipe}")
+        if checkpoint and "verdict" in (saved := checkpoint.load() or {}):
+            return saved["verdict"]
         try:
-            return self.job[0].with_weights(replay(recipe, *self.job, progress=progress, **options), self.device)
+            state = replay(
+                recipe,
+                *self.job,
+                pretrained=self.pretrained,
+                device=self.device,
+                processes=self.processes,
+                progress=lambda _, fraction, estimate: self.progress(doing, fraction, estimate),
+                checkpoint=checkpoint,
+            )
+            verdict = self.processes.gather(judge(self.job[0].with_weights(state, self.device)))[0]
         except Diverged:
-            return None
+            verdict = None
+        if checkpoint:
+            checkpoint.offer({"verdict": verdict})
+        return verdict
 
     def _settings(self, recipe: Recipe) -> Settings:
         return settle(recipe, self.job[0].module, len(self.job[2]), self.pretrained)

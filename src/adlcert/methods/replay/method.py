@@ -48,5 +48,6 @@ class ReplayMethod:
             device=evidence.device,
             processes=evidence.processes,
             progress=evidence.progress,
+            checkpoint=evidence.checkpoint,
         )
         return ReplayProof(checksums=[]), write_recipe(recipe)

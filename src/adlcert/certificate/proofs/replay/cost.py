@@ -10,14 +10,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
-from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.batches import fetch
-from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
-from adlcert.certificate.proofs.replay.settings import Settings, settle
-from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
+from adlcert.certificate.proofs.replay.settings import Settings
 
 # In the operations of a matrix product that take as long.
 PER_NUMBER = 20
@@ -26,7 +22,7 @@ FEW = 4  # examples that are counted; a recipe's own parts could be too large to
 
 
 class Cost(NamedTuple):
-    """Operations, but for the last."""
+    """Operations, but for the last. They are counted without a clock; one core does some 4e10 in a second."""
 
     example: float
     part: float
@@ -35,12 +31,6 @@ class Cost(NamedTuple):
 
     def of(self, settings: Settings) -> float:
         return settings.steps * (settings.batch * self.example + settings.parts * self.part + self.step)
-
-
-def work(recipe: Recipe, architecture: Network, reference: State, seen: Sample, *, pretrained: bool = False) -> float:
-    """The run's operations, counted without a clock. One core does some 4e10 in a second."""
-    settings = settle(recipe, architecture.module, len(seen), pretrained)
-    return cost(Run(settings, architecture, reference, seen, pretrained)).of(settings) if settings.steps else 0
 
 
 def cost(run: Run) -> Cost:
@@ -54,21 +44,10 @@ def cost(run: Run) -> Cost:
     return Cost(example, max(0, few - FEW * example), _count(lambda: run.optimiser.step(0))[0], numbers)
 
 
-def expected_seconds(
-    recipe: Recipe,
-    architecture: Network,
-    reference: State,
-    seen: Sample,
-    *,
-    pretrained: bool = False,
-    device: torch.device | str = "cpu",
-) -> float:
+def expected_seconds(run: Run) -> float:
     """For one process on this machine, from about half a second of steps."""
-    settings = settle(recipe, architecture.module, len(seen), pretrained)
-    if not settings.steps:
-        return 0
-    run, seconds = Run(settings, architecture, reference, seen, pretrained, device), []
-    for step in range(settings.steps):
+    seconds = []
+    for step in range(run.settings.steps):
         started = time.perf_counter()
         run.step(step, Processes())
         run.memory()[0].view(-1)[0].item()  # waits for a GPU
@@ -76,7 +55,7 @@ def expected_seconds(
         if sum(seconds[1:]) > 0.5:
             break
     warm = seconds[1:] or seconds
-    return settings.steps * sum(warm) / len(warm)
+    return run.settings.steps * sum(warm) / len(warm)
 
 
 def _count(job: Callable[[], None]) -> tuple[float, float]:

@@ -30,7 +30,8 @@ def require_within_limits(recipe: Recipe, architecture: Network, start: State, s
 
 
 def announce_time(recipe: Recipe, architecture: Network, start: State, seen: Sample, evidence: Evidence) -> None:
-    if evidence.announce:
-        options = {"pretrained": evidence.terms.pretrained, "device": evidence.device}
-        seconds = expected_seconds(recipe, architecture, start, seen, **options)  # type: ignore[arg-type]
-        evidence.announce(seconds / evidence.processes.count)
+    pretrained = evidence.terms.pretrained
+    settings = settle(recipe, architecture.module, len(seen), pretrained)
+    if evidence.announce and settings.steps:
+        run = Run(settings, architecture, start, seen, pretrained, evidence.device)
+        evidence.announce(expected_seconds(run) / evidence.processes.count)

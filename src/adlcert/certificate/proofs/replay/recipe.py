@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 from adlcert.certificate.bits import Bits, MessageError, Reader, integer, natural
@@ -74,11 +73,6 @@ class Recipe:
     @property
     def trains(self) -> bool:
         return (self.length if self.epochs is None else self.epochs) > 0
-
-
-def exact(value: float) -> Fraction:
-    """The decimal number that the message holds, which 0.3 in binary is not."""
-    return Fraction(repr(float(value)))
 
 
 def write_recipe(recipe: Recipe) -> Bits:

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from torch import nn
 
-from adlcert.certificate.proofs.replay.recipe import Recipe, exact
+from adlcert.certificate.fields import exact
+from adlcert.certificate.proofs.replay.recipe import Recipe
 
 T = TypeVar("T")
 BY_PART = (nn.modules.batchnorm._BatchNorm, nn.modules.dropout._DropoutNd)

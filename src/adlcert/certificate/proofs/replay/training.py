@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from hashlib import sha256
-from typing import Any, Protocol
 
 import torch
 
+from adlcert.certificate.evidence import Checkpoint
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.recipe import Recipe
@@ -17,19 +17,6 @@ from adlcert.errors import InputError
 
 ALONE = Processes()
 MILESTONES = 8
-
-
-class Checkpoint(Protocol):
-    """Keeps a run's state, which is only tensors, numbers and strings.
-
-    What it hands back is believed. A verifier must keep it where the certificate's author cannot write.
-    """
-
-    def load(self) -> dict[str, Any] | None:
-        """The last state that this same run offered and that was kept, in every process alike."""
-
-    def offer(self, state: dict[str, Any]) -> None:
-        """Called after every step. The tensors are the run's own, so write or copy them now, or ignore them."""
 
 
 class Diverged(InputError):
