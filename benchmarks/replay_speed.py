@@ -27,9 +27,9 @@ from benchmarks.training import train
 
 
 def seconds(job: Callable[[], object]) -> float:
-    started = time.process_time()
+    started = time.perf_counter()
     job()
-    return time.process_time() - started
+    return time.perf_counter() - started
 
 
 def step_seconds(build: Callable[[], nn.Module]) -> list[float]:
@@ -62,7 +62,7 @@ def error(folder: str) -> None:
     torch.manual_seed(0)
     (x, y), test, model = load(Path(folder)), as_sample(*load(Path(folder), "test")), lenet()
     taken = seconds(lambda: train(model, x, y))
-    print(f"Five epochs of Adam on all examples: {plain_error(Network(model), test):.2%} in {taken:.0f} CPU seconds")
+    print(f"Five epochs of Adam on all examples: {plain_error(Network(model), test):.2%} in {taken:.0f} seconds")
     recipe, sample, architecture, state = Recipe(epochs=2), as_sample(x, y), Network(lenet()), {}
     seen = sample.subset(dealer(sample)(held_share(recipe, len(sample)))[0])
     taken = seconds(lambda: state.update(replay(recipe, architecture, builtin_reference(architecture.module), seen)))

@@ -1,58 +1,21 @@
 import argparse
 import json
-import socket
 import subprocess
 import sys
-from contextlib import chdir
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
-from adlcert.cli import main
 from adlcert.inputs.code import named_object
-from tests.common import blobs, digits, mlp, trained, trained_mlp
+from tests.commands.common import torchrun
+from tests.common import blobs, digits, mlp, trained
 
 KEYS = {"bound", "delta", "examples", "mistakes", "bits", "covers"}
 SHARED = "--model nets.py:mlp --reference builtin --data train.npz"
 CERTIFY = f"certify {SHARED} --weights weights.safetensors --effort quick"
-NETS = """
-from torch import nn
-
-def mlp():
-    print("building")
-    return nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 3))
-
-class ResNet(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(1, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), nn.ReLU())
-        self.block = nn.Sequential(nn.Conv2d(4, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4))
-        self.head = nn.Linear(64, 3)
-
-    def forward(self, x):
-        x = self.stem(x)
-        return self.head(nn.functional.avg_pool2d((x + self.block(x)).relu(), 2).flatten(1))
-"""
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    (tmp_path / "nets.py").write_text(NETS)
-    np.savez(tmp_path / "train.npz", **dict(zip("xy", blobs(), strict=True)))
-    save_file(trained_mlp().state_dict(), tmp_path / "weights.safetensors")
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["adlcert", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    with chdir(tmp_path):
-        yield command
 
 
 def test_certify_verify_and_export(run):
@@ -145,17 +108,7 @@ def test_a_compiled_lightning_resnet_goes_from_an_image_folder_to_a_verified_cer
     assert json.loads(out)["bound"] < 0.45
 
 
-def test_two_processes_count_as_one_does(run, monkeypatch):
-    def torchrun(line):
-        with socket.socket() as spare:
-            spare.bind(("127.0.0.1", 0))
-            port = spare.getsockname()[1]
-        launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m adlcert"
-        return json.loads(
-            subprocess.check_output([sys.executable, *launch.split(), *line.split(), "--json"], timeout=240)
-        )
-
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+def test_two_processes_count_as_one_does(run):
     made = torchrun(f"{CERTIFY} --out c.json")
     assert made["examples"] == 400
     assert made["bound"] < 0.35

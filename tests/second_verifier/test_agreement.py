@@ -187,6 +187,7 @@ OF_FORMAT_2 = {
     },
     "reading": {
         "classes in another order": changed("reading", "classes", to=sorted),
+        "their order not paid for": changed("terms", "class_bits", to=2),
         "label dropped": changed("reading", "label", to=None),
         "arguments dropped": changed("reading", "model_arguments", to=None),
         "another limit": changed("reading", "model_arguments", to='{"hidden": 4, "limit": 0.0001}'),

@@ -114,9 +114,7 @@ class _Chooser:
         epochs = settings.steps / (len(self.job[2]) // settings.batch)
         share = min(1, max(PILOT_SHARE, PILOT_STEPS / settings.steps))
         pilot = replace(recipe, epochs=share * epochs, move="none", mirror=False)
-        found = (
-            self._trial(pilot, "Studying the images", lambda network: augmentation(network, self.held, epochs)) or {}
-        )
+        found = self._trial(pilot, "Studying the images", partial(augmentation, held=self.held, epochs=epochs)) or {}
         return replace(recipe, **{name: found[name] for name in found.keys() - self.fixed})
 
     def improved(self, recipe: Recipe) -> Recipe:

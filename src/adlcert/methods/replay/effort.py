@@ -11,7 +11,7 @@ class Allowance(NamedTuple):
 
 
 ALLOWANCES = {
-    "quick": Allowance(1.25e12, 4e11, 32),
+    "quick": Allowance(2.5e12, 4e11, 32),
     "normal": Allowance(9.5e12, 5e12, 128),
     "thorough": Allowance(8e13, 8e13, 512, thorough=True),
 }

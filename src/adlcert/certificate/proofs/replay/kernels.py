@@ -112,7 +112,8 @@ class _Convolution(torch.autograd.Function):
                 _multiply(of_weight, band, columns.mT, keep=1)
             if for_input:
                 targets = window.patches(of_input)[:, :, :, rows]
-                spread = (matrices.mT @ band).view(targets.shape)
+                spread = band.new_empty(targets.shape)
+                _multiply(spread.view(groups, matrices.shape[2], -1), matrices.mT, band, keep=0)
                 for target, tap in zip(_taps(targets), _taps(spread), strict=True):  # one by one, as patches overlap
                     target.add_(tap)
         (top, left), (height, width) = window.padding, padded.shape[1:3]
