@@ -138,6 +138,16 @@ def test_a_folder_of_images_is_decoded_once_however_long_the_training(tmp_path, 
     assert adlcert.verify(certificate, model, tmp_path, preprocess=centred).bound < 0.15
 
 
+def test_a_preprocessing_trains_alike_everywhere_and_is_counted_as_the_user_runs_it():
+    def trained(preprocess, data):
+        return adlcert.train(mlp, data, effort="quick", epochs=6, dials={"fineness": 12}, preprocess=preprocess)
+
+    ways = [lambda x: (x - 0.3) / 0.7, lambda x: x * (1 / 0.7) - 0.3 / 0.7]
+    assert len({trained(way, blobs()).claim.proof.weights for way in ways}) == 1
+    # In float32 the sum swallows the signal, so the deployed model can only guess.
+    assert trained(lambda x: (x + 2.0**30) - 2.0**30 + (x * 1e4).frac() / 100, blobs()).bound > 2 / 3
+
+
 @pytest.fixture
 def steps(monkeypatch):
     """Counts the steps that are taken, and kills the job at the one that `steps.last` names."""

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from torch import nn
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.replay.batches import take_precisely
 from adlcert.certificate.proofs.replay.layers import Masks
 from adlcert.certificate.proofs.replay.optimiser import Optimiser
 from adlcert.certificate.proofs.replay.recipe import Recipe
@@ -118,13 +120,14 @@ def test_the_statistics_are_those_of_the_seen_examples():
 def test_preprocessing_whose_float32_differs_gives_the_same_weights(name):
     recipe, architecture, seen = CASES[name]
 
-    def fingerprint(function, stored):
-        sample = replace(seen, take=lambda rows: function(seen.take(rows)), stored=stored)
+    def fingerprint(function, precisely):
+        sample = replace(seen, take=lambda rows: function(seen.take(rows)))
+        sample = replace(sample, precise=partial(take_precisely, sample) if precisely else None)
         return of_tensors(replay(recipe, architecture, builtin_reference(architecture.module), sample))
 
     ways = [lambda x: (x - 0.3) / 0.7, lambda x: x * (1 / 0.7) - 0.3 / 0.7]
-    assert len({fingerprint(way, None) for way in ways}) == 2
-    assert len({fingerprint(way, lambda rows: []) for way in ways}) == 1
+    assert len({fingerprint(way, False) for way in ways}) == 2
+    assert len({fingerprint(way, True) for way in ways}) == 1
 
 
 def test_dropout_keeps_the_mean_and_draws_afresh():

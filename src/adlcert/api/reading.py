@@ -1,10 +1,12 @@
 """From a call's arguments to the evidence, read once and in the same way for every command."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple, get_args
 
@@ -17,7 +19,7 @@ from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, Library, Readi
 from adlcert.certificate.guards.independence import unstable
 from adlcert.certificate.processes import joined
 from adlcert.certificate.proofs.base import Proof
-from adlcert.certificate.proofs.replay.precision import in_float64
+from adlcert.certificate.proofs.replay.batches import take_precisely
 from adlcert.certificate.reference import builtin_reference, reference_for
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers
@@ -151,9 +153,7 @@ def _read(
     terms = terms_for(given)
     if given is not None and sources.reference is not None and terms.reference != "given":
         sample = replace(sample, decisions=(*sample.decisions, UNUSED_REFERENCE))
-    if isinstance(sample, SlowSample) and not any(unstable(sample, "data")):  # a cache would hide augmentation
-        with in_float64() if proof.trains and sample.stored else nullcontext():
-            sample = cached(sample) if proof.trains else cached(sample, MOST_CACHED_FOR_A_FEW_PASSES)
+    sample = _ready(sample, proof.trains)
     unlabeled, test = (
         None if data is None else read_more(model, sample, data, options, labelled=labelled)
         for data, labelled in [(sources.unlabeled, False), (sources.test, True)]
@@ -176,6 +176,15 @@ def _read(
         processes=joined(sources.distributed, len(sample)),
     )
     return Read(evidence, test, _recorded(sources, model, evidence))
+
+
+def _ready(sample: Sample, trains: bool) -> Sample:
+    """Slow examples are made once."""
+    if not isinstance(sample, SlowSample) or any(unstable(sample, "data")):  # a cache would hide augmentation
+        return sample
+    if trains and sample.stored:
+        sample = replace(sample, precise=cached(replace(sample, take=partial(take_precisely, sample))).take)
+    return cached(sample, math.inf if trains and not sample.stored else MOST_CACHED_FOR_A_FEW_PASSES)
 
 
 def _recorded(sources: Sources, model: Model, evidence: Evidence) -> ReadingOptions:

@@ -30,6 +30,8 @@ class Sample:
     features: tuple[str, ...] | None = None  # the names of a table's input columns, in the model's order
     # Each example's bytes before a preprocessing, whose last bits may differ between processors. None if there is none.
     stored: Callable[[Tensor], list[bytes]] | None = None
+    # For training only: `take` with that preprocessing run in float64. The user deploys it in float32.
+    precise: Callable[[Tensor], Inputs] | None = None
     left_out: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # columns that are neither inputs nor labels
     other_part: bool = False  # the file also holds a test part, and the user did not say which to read
 
@@ -41,12 +43,13 @@ class Sample:
             yield self.take(positions), self.labels[positions]
 
     def subset(self, positions: Tensor) -> "Sample":
-        stored = self.stored
+        stored, precise = self.stored, self.precise
         return replace(
             self,
             take=lambda rows: self.take(positions[rows]),
             labels=self.labels[positions],
             stored=None if stored is None else lambda rows: stored(positions[rows]),
+            precise=None if precise is None else lambda rows: precise(positions[rows]),
             left_out={name: column[positions.numpy()] for name, column in self.left_out.items()},
         )
 

@@ -1,7 +1,6 @@
 """The examples of each step: their order, their parts and their augmentation."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import lru_cache, partial
 
 import torch
@@ -15,6 +14,7 @@ from adlcert.certificate.proofs.replay.images import augmented, image_draws
 from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.proofs.replay.settings import Settings
 from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import plain
 
 
 def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> Iterator[tuple[int, Batch]]:
@@ -32,10 +32,18 @@ def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> 
 
 
 def fetch(seen: Sample, positions: Tensor) -> Inputs:
+    return tree_map(_widened, (seen.precise or seen.take)(positions))
+
+
+def take_precisely(sample: Sample, positions: Tensor) -> Inputs:
     """The last bits of a user's preprocessing differ between processors, so it runs in float64 before it is rounded."""
-    with nullcontext() if seen.stored is None else in_float64():
-        inputs = seen.take(positions)
-    return tree_map(lambda values: values.float().double() if values.is_floating_point() else values, inputs)
+    with in_float64():
+        inputs = sample.take(positions)
+    return tree_map(plain, inputs)
+
+
+def _widened(values: Tensor) -> Tensor:
+    return values.double() if values.is_floating_point() else values
 
 
 @lru_cache(1)
