@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from adlcert.api.paper import paper
     from adlcert.api.penalty import Erf, penalty
     from adlcert.api.plan import plan
+    from adlcert.api.predict import predict
     from adlcert.api.references import initialise, snapshot
     from adlcert.api.results import Certificate
     from adlcert.api.train import train
@@ -34,6 +35,7 @@ _HOMES: dict[str, str] = {
     "penalty": "api.penalty",
     "Erf": "api.penalty",
     "plan": "api.plan",
+    "predict": "api.predict",
 }
 __all__ = [
     "Certificate",
@@ -48,6 +50,7 @@ __all__ = [
     "paper",
     "penalty",
     "plan",
+    "predict",
     "snapshot",
     "train",
     "verify",

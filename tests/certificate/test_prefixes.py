@@ -68,7 +68,7 @@ def test_all_short_messages_are_prefix_free():
 def test_a_long_string_begins_with_at_most_one_message():
     """The estimator's shortest message is too long to reach by trying all strings."""
     generator, found = random.Random(0), Counter()
-    for metrics, start, _ in product(["0", "1110", "10101010"], ["0", "110", "1110", "1111"], range(30)):
+    for metrics, start, _ in product(["0", "111011", "101010100101010100"], ["0", "110", "1110", "1111"], range(30)):
         string = metrics + start + "".join(generator.choices("01", k=90))
         messages = [kind for length in range(len(string)) for kind in kinds(string[:length])]
         assert len(messages) <= 1, string

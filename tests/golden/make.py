@@ -80,7 +80,7 @@ HANDMADE |= {
 def handmade(case, description, terms):
     given = case.arguments()
     sources = Sources(case.model, given["data"], reference=given["reference"], preprocess=case.preprocess)
-    evidence, _, reading = read_for_author(sources, Terms(**terms), DecodedProof)
+    evidence, _, reading, _ = read_for_author(sources, Terms(**terms), DecodedProof)
     if evidence.terms.constants:  # an author would take them all from the code
         terms = evidence.terms.model_copy(update={"constants": CONSTANTS})
         reference = reference_for(terms, evidence.architecture.module, evidence.origin, None)

@@ -47,7 +47,7 @@ class Text(nn.Module):
 
 
 def read(model, data, *, labelled=True, **options):
-    return read_task(read_architecture(model), data, DataOptions(**options), labelled=labelled)
+    return read_task(read_architecture(model), data, DataOptions(**options), labelled=labelled)[:2]
 
 
 def read_first(model, data, **options):

@@ -100,7 +100,7 @@ def test_columns_that_the_model_was_not_fitted_on(tmp_path):
     frame = pd.concat([FRAME] * 50).assign(ward=[f" w{row}" for row in range(600)])  # several blocks of rows
     frame.to_csv(tmp_path / "a.csv", index=False)
     architecture = replace(read_architecture(linear), features=tuple("abcd"))
-    _, sample = read_task(architecture, tmp_path / "a.csv", DataOptions())
+    _, sample, _ = read_task(architecture, tmp_path / "a.csv", DataOptions())
     assert_holds(sample, np.tile(VECTORS, (50, 1)), np.tile(LABELS, 50))
     assert sample.left_out["ward"].tolist() == [f"w{row}" for row in range(600)]
 

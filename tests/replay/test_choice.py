@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.settings import held_share
@@ -18,8 +19,12 @@ from tests.common import blobs
 from tests.replay.cases import work
 
 
+def evidence_for(module, sample, **others):
+    return Evidence(architecture=Network(module), reference=builtin_reference(module), sample=sample, **others)
+
+
 def chosen(module, sample, effort="quick", **dials):
-    return choose_recipe(Network(module), builtin_reference(module), sample, dealer(sample), effort, dials)
+    return choose_recipe(evidence_for(module, sample), effort, dials)
 
 
 def bars(rule):
@@ -52,9 +57,8 @@ def test_what_cannot_be_repeated_is_refused_before_any_training():
     module, shown = nn.Sequential(nn.Linear(6, 3), nn.FractionalMaxPool2d(1, (1, 3)), nn.Flatten()), []
     x, y = blobs()
     sample = as_sample(x[:, None, None], y)
-    job = Network(module), builtin_reference(module), sample, dealer(sample)
     with pytest.raises(InputError, match="random numbers"):
-        choose_recipe(*job, "normal", {}, progress=lambda *report: shown.append(report))
+        choose_recipe(evidence_for(module, sample, progress=lambda *report: shown.append(report)), "normal", {})
     assert not shown
 
 

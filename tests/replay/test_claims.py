@@ -15,7 +15,7 @@ from adlcert.certificate.claim import issue, message_of
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.fingerprints import of_message
 from adlcert.certificate.formats.files import write_claim
-from adlcert.certificate.proofs.replay import proof
+from adlcert.certificate.proofs.replay import job, proof
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe, write_recipe
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.reference import builtin_reference
@@ -74,7 +74,7 @@ def test_the_replay_reads_every_seen_example_and_no_held_one(made, monkeypatch):
 def test_an_author_who_trains_on_one_held_example_is_caught(made, monkeypatch):
     seen, held = parts_of(DATA)
     with monkeypatch.context() as patch:
-        patch.setattr(proof, "split", lambda *_: (torch.cat([seen[:-1], held[:1]]), held))
+        patch.setattr(job, "split", lambda *_: (torch.cat([seen[:-1], held[:1]]), held))
         cheated = train(repeats=True)
     assert (cheated.claim.message, cheated.seen) == (made.claim.message, made.seen)
     with pytest.raises(adlcert.ClaimRejected, match="not reproduced"):
@@ -95,9 +95,7 @@ def test_random_labels_get_no_bound_below_guessing():
 def test_bounds_fail_no_more_often_than_their_share_of_delta_allows(unguarded, monkeypatch, peeks):
     """Two Gaussians, for which a linear rule's true error is known. A replay that saw everything would fail."""
     if peeks:
-        monkeypatch.setattr(
-            proof, "split", lambda digests, share: (torch.arange(len(digests)), split(digests, share)[1])
-        )
+        monkeypatch.setattr(job, "split", lambda digests, share: (torch.arange(len(digests)), split(digests, share)[1]))
     trials, failures, gaps = 60, 0, []
     for seed in range(trials):
         x, y = coins(64, 60, seed)

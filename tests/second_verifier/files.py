@@ -10,10 +10,12 @@ from tests.second_verifier.messages import Rejected, require
 REQUIRED = "format covers bound delta examples mistakes bits message terms assumptions fingerprints"
 LIBRARIES = "adlcert torch numpy pillow torchvision timm transformers peft"
 TERMS = {"tried": 1, "extra_bits": 0, "reference": "zeros", "pretrained": False, "repeats": False}
-LATER_TERMS = {"instance_bits": 0, "class_bits": 0, "constants": {}}
+LATER_TERMS = {"instance_bits": 0, "constants": {}}
 READING = {
     "label": lambda value: type(value) is str,
     "classes": lambda value: list_of(value, str),
+    "drop": lambda value: list_of(value, str),
+    "types": lambda value: type(value) is dict and set(value.values()) <= {"uint8", "float32", "int64", "bool"},
     "model_arguments": lambda value: type(value) is str and len(value) <= 1000,
     "preprocess": lambda value: type(value) is bool,
     "columns": lambda value: list_of(value, str),
@@ -76,7 +78,7 @@ def from_format_1(file):
 def checked_terms(terms):
     terms = TERMS | LATER_TERMS | terms
     require(whole(terms["tried"], 1), "tried")
-    require(all(whole(terms[f"{kind}_bits"], 0, 2**22) for kind in ("extra", "instance", "class")), "paid bits")
+    require(all(whole(terms[f"{kind}_bits"], 0, 2**22) for kind in ("extra", "instance")), "paid bits")
     require(terms["reference"] in ("zeros", "builtin", "given"), "reference")
     require(type(terms["constants"]) is dict, "constants")
     require(list_of([terms["pretrained"], terms["repeats"], *terms["constants"].values()], bool), "not a boolean")

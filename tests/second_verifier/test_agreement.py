@@ -71,7 +71,7 @@ def test_the_golden_messages_use_the_whole_format():
     for case in DECODED.values():
         file, bits = files.read(case.path.read_text())
         describable = builder(case.model.__name__)(**case.authors.get("model_arguments", {})).describable()
-        found, _ = messages.parse(messages.parse_head(bits, case.kind, file["format"])[1], describable)
+        found, _ = messages.parse(messages.parse_head(bits, case.kind, file["format"])[-1], describable)
         parts += [(part, dict(describable)[part["name"]]) for part in found]
     spreads = [(part["spread"], shape) for part, shape in parts if part["spread"]]
     assert {part["anchor"] for part, _ in parts} == {0, 1, 2, 3, 4}
@@ -187,7 +187,6 @@ OF_FORMAT_2 = {
     },
     "reading": {
         "classes in another order": changed("reading", "classes", to=sorted),
-        "their order not paid for": changed("terms", "class_bits", to=2),
         "label dropped": changed("reading", "label", to=None),
         "arguments dropped": changed("reading", "model_arguments", to=None),
         "another limit": changed("reading", "model_arguments", to='{"hidden": 4, "limit": 0.0001}'),

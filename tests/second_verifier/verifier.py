@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from hashlib import sha256
+from itertools import permutations
 
 import numpy as np
 
@@ -57,12 +58,12 @@ def verify(text, build, data, *, preprocess=None, given=None, original=None, unl
     if not old:
         require(terms["reference"] == "given" or not terms["pretrained"], "pretrained, but not given")
         require(terms["reference"] == "builtin" or terms["pretrained"] or proof["kind"] != "replay", "another start")
-        names = reading.get("classes", [])  # the cases' own are plain text
-        if names != sorted(names) and (proof["kind"] == "replay" or not terms["pretrained"]):
-            require(2 ** terms["class_bits"] > math.factorial(len(names)), "the order of the classes is not paid for")
 
     statements = [file, *file["further"]]
-    metrics, rest = parse_head(bits, proof["kind"], file["format"])
+    metrics, order, dropped, rest = parse_head(bits, proof["kind"], file["format"])
+    given_order = terms["pretrained"] and proof["kind"] != "replay"
+    require(old or order == (0 if given_order else order_of(reading.get("classes", []))), "another order of classes")
+    require(not dropped and not reading.get("drop"), "the cases drop no columns")
     require(metrics == len(statements), "another number of statements")
 
     counted, also_seen = range(len(inputs)), set()
@@ -77,7 +78,7 @@ def verify(text, build, data, *, preprocess=None, given=None, original=None, unl
     answers = clear_answers(architecture, weights, inputs)
     mistakes = sum(n in also_seen or answers[n] != int(labels[n]) for n in counted)
 
-    price = file["bits"] + terms["extra_bits"] + terms["instance_bits"] + terms["class_bits"] + their_bits
+    price = file["bits"] + terms["extra_bits"] + terms["instance_bits"] + their_bits
     share, carried, disagreements = file["delta"] / (terms["tried"] * metrics), 0, None
     if proof["kind"] == "disagreement":
         require(metrics == 1, "disagreement takes the error alone")
@@ -94,6 +95,13 @@ def verify(text, build, data, *, preprocess=None, given=None, original=None, unl
         least.append(min(1, inverse_binomial(stated["mistakes"], stated["examples"], share / 2**price) + carried))
         require(stated["bound"] >= least[-1], "the bound is too low")
     return Findings(weights, mistakes, disagreements, least)
+
+
+def order_of(names):
+    """For classes that are plain text and all occur."""
+    outputs = tuple(names.index(name) for name in sorted(names))
+    rank = list(permutations(range(len(names)))).index(outputs)
+    return rank + 1 if rank else 0
 
 
 def constants_of(file, architecture, given):

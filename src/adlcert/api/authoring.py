@@ -12,12 +12,12 @@ from adlcert.api.resuming import resumable
 from adlcert.certificate.budget import Budget, budget_of
 from adlcert.certificate.claim import issue
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.formats.v2 import Claim, class_bits
+from adlcert.certificate.formats.v2 import Claim
 from adlcert.certificate.guards.all import input_obstacles, network_obstacles
 from adlcert.certificate.guards.instance import bits_to_pay
 from adlcert.certificate.metrics.error import ERROR
 from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.base import Covered, NoProof, Proof
+from adlcert.certificate.proofs.base import Covered, NoProof
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError
@@ -29,11 +29,10 @@ from adlcert.report.progress import with_progress
 REFUTING_CHANCE = 5e-4  # that a test set refutes a true claim
 
 
-def as_author(read: Read, proof: type[Proof], seed: int) -> Read:
-    """With a seed, and with the Python values of an instance and the order of the classes paid for."""
-    evidence = read.evidence
-    paid = {"instance_bits": bits_to_pay(evidence), "class_bits": class_bits(evidence.sample, evidence.terms, proof)}
-    return read._replace(evidence=replace(evidence, terms=evidence.terms.model_copy(update=paid), seed=int(seed)))
+def as_author(read: Read, seed: int) -> Read:
+    """With a seed, and with the Python values of an instance paid for."""
+    terms = read.evidence.terms.model_copy(update={"instance_bits": bits_to_pay(read.evidence)})
+    return read._replace(evidence=replace(read.evidence, terms=terms, seed=int(seed)))
 
 
 def obstacles(method: Method, read: Read) -> list[str]:
@@ -45,9 +44,10 @@ def obstacles(method: Method, read: Read) -> list[str]:
         tried, role = evidence.weights, role if read.test is None else "original"
     elif role == "original":
         role = "decoded"  # the method objects to the missing weights
+    networks = {} if evidence.builtin else {role: evidence.architecture.with_weights(tried, evidence.device)}
     return [
         *method.obstacles(evidence),
-        *network_obstacles(evidence, {role: evidence.architecture.with_weights(tried, evidence.device)}),
+        *network_obstacles(evidence, networks),
         *input_obstacles(evidence, method.proof, read.test),
     ]
 
@@ -59,16 +59,16 @@ def certificate_by(method: Method, read: Read, request: Request, original_error:
         with_progress(evidence, request.progress) as shown,
         resumable(shown, (method, delta), request.resume, request.files()) as working,
     ):
-        proof, message = method.propose(working, budget)
         recorded = {"reading": read.options, "versions": versions(evidence.architecture.module)}
         try:
+            proof, message = method.propose(working, budget)
             claim, findings = issue(proof, message, working, delta, [ERROR], **recorded)
         except NoProof as error:
             raise InputError(str(error)) from None
         held = [] if read.test is None else list(_hold_outs(working, findings.networks, read.test, budget))
     for found in held:
         _require_unrefuted(claim, found)
-    return Certificate.of(claim, evidence, findings, vars(request), original_error=original_error, hold_outs=held)
+    return Certificate.of(claim, read, findings, vars(request), original_error=original_error, hold_outs=held)
 
 
 def _hold_outs(

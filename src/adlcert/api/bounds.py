@@ -74,7 +74,7 @@ def bounds(
     reading = {"model_arguments": model_arguments, "label": label, "classes": classes, "preprocess": preprocess}
     sources = Sources(model, data, weights=weights, reference=reference, device="cpu", **reading)  # type: ignore[arg-type]
     word = Terms(pretrained=bool(pretrained), repeats=bool(repeats))
-    evidence, _, options = read_for_author(sources, word, EstimatorProof)
+    evidence, _, options, _ = read_for_author(sources, word, EstimatorProof)
     if evidence.weights is None:
         raise InputError("The model was given as code, which is untrained. Give its trained weights with --weights.")
     refuse([*unstable(evidence.sample, "data"), *reference_obstacles(evidence, evidence.weights)])

@@ -32,7 +32,7 @@ def certify(request: CertifyRequest) -> Certificate:
 @taking(CertifyRequest)
 def check(request: CertifyRequest) -> Checkup:
     """Read everything as `certify` would, without searching. The result lists every obstacle, and is false if any."""
-    method, (evidence, _, options), error, found = _prepare(request)
+    method, (evidence, _, options, _), error, found = _prepare(request)
     described, seconds = method.forecast(evidence, budget_of(request.delta, evidence.terms), timed=not found)
     shapes = {name: tuple(tensor.shape) for name, tensor in evidence.reference.items()}
     return Checkup(
@@ -56,7 +56,7 @@ def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, 
     }
     method = methods[request.method]
     read = read_for_author(request, request.word(), method.proof)
-    read = as_author(read, method.proof, request.seed)
+    read = as_author(read, request.seed)
     found, error = obstacles(method, read), _original_error(read.evidence)
     if error and not request.allow_chance:
         guess = read.evidence.sample.few(error.examples).guessing_error

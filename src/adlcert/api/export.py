@@ -1,61 +1,75 @@
-"""`export`: the network that a certificate's message decodes to, or trains."""
+"""`export`: the certified network, as a module, as safetensors or as ONNX."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 
+from adlcert.api.networks import checked_state, decoded_state, saved_categories
 from adlcert.api.outputs import Location, require_writable
-from adlcert.api.reading import Sources, given_tensors, model_for, reference_of, version_hints
+from adlcert.api.reading import Sources, model_for, require_no_architecture
 from adlcert.api.results import Certificate, claim_of, write_weights
 from adlcert.api.verify import verify
-from adlcert.certificate.bits import MessageError
-from adlcert.certificate.claim import foreign_network, message_of
-from adlcert.certificate.proofs.base import NoProof
+from adlcert.certificate.builtin.networks import network_of
+from adlcert.certificate.formats.v2 import Claim
+from adlcert.certificate.network import Network
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.model import read_network
+from adlcert.inputs.prepared import Prepared
+
+Found = tuple[Network, nn.Module, Sequence[str]]  # the network, its module as the code builds it, and its categories
 
 
 @isolated()
 def export(
     certificate: Certificate | Location,
-    model: Any,
+    model: Any = None,
     *,
     reference: Any = None,
     out: Location | None = None,
     model_arguments: dict[str, Any] | str | None = None,
+    weights: Any = None,
     data: Any = None,
     **verifying: Any,
 ) -> nn.Module:
-    """A new module, in eval mode, that holds the decoded weights. With `out`, they are also saved as safetensors.
+    """A new module, in eval mode, that holds the certified weights. `out` names a safetensors or an `.onnx` file.
 
-    This decodes and does not verify. A certificate from `train` also needs the `data`, with any other keywords of
-    `verify`, since its weights come from verifying it. `model` is left as it was.
+    This decodes and does not verify. A certificate from `train` also needs its saved `weights`, or else the `data`,
+    with any other keywords of `verify`, to train them again. `model` is left as it was.
     """
-    if out is not None:
-        require_writable(out, [certificate, model, reference, data, verifying.get("preprocess")])
     claim = claim_of(certificate)
-    if claim.proof.trains and data is not None:
+    sources = Sources(model, data, weights=weights, reference=reference, model_arguments=model_arguments)
+    if out is not None:
+        require_writable(out, [certificate, *sources.files(), verifying.get("preprocess")])
+    if as_onnx := out is not None and Path(out).suffix.lower() == ".onnx":
+        from adlcert.api.onnx_files import write_onnx  # which refuses now, before a long replay, if onnx is missing
+    if claim.proof.trains and weights is None and data is not None:
         try:
-            verified = verify(
+            certificate = verify(
                 certificate, model, data, reference=reference, model_arguments=model_arguments, **verifying
             )
         except ClaimRejected as error:
             raise InputError(f"There is no network to export. {error}") from None
-        if out is not None:
-            verified.save_weights(out)
-        return verified.model
-    code, _ = model_for(claim, Sources(model, None, reference=reference, model_arguments=model_arguments))
-    network = read_network(code, shapes_from=None if reference == "builtin" else reference)
-    try:
-        start = reference_of(code, claim.terms, reference, given_tensors(code, reference), claim.format)
-        if foreign := foreign_network(claim, start):
-            raise ClaimRejected(foreign + version_hints(claim))
-        decoded = network.with_weights(claim.proof.decode(message_of(claim)[1], start)).module
-    except MessageError as error:
-        raise InputError(f"There is no network to export: {error}.") from None
-    except (ClaimRejected, NoProof) as error:
-        raise InputError(f"There is no network to export. {error}") from None
-    if out is not None:
-        write_weights(out, decoded, network.module)
-    return decoded
+    network, built, categories = _found(certificate, claim, sources)
+    if out is not None and as_onnx:
+        write_onnx(out, network, claim.reading, categories)
+    elif out is not None:
+        write_weights(out, network.module, built, categories)
+    return Prepared(network.module, claim.reading) if claim.proof.builds else network.module
+
+
+def _found(certificate: Certificate | Location, claim: Claim, sources: Sources) -> Found:
+    given = sources.weights is not None
+    if isinstance(certificate, Certificate) and certificate.call.evidence and claim.proof.trains and not given:
+        return certificate.network(), certificate.call.evidence.architecture.module, certificate.call.categories
+    if claim.proof.builds:
+        require_no_architecture(sources)
+        network = network_of(checked_state(claim, None, sources))
+        return network, network.module, saved_categories(sources.weights)
+    code, _ = model_for(claim, sources)
+    shapes = sources.weights if given else None if sources.reference == "builtin" else sources.reference
+    built = read_network(code, shapes_from=shapes).module
+    state = (checked_state if given and claim.covers != "decoded" else decoded_state)(claim, code, sources)
+    return Network(built, claim.reading.outputs == "probabilities").with_weights(state), built, ()

@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -17,22 +17,24 @@ from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, Library, ReadingOptions
 from adlcert.certificate.guards.independence import unstable
+from adlcert.certificate.origin import Origin
 from adlcert.certificate.processes import joined
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.proofs.replay.batches import take_precisely
 from adlcert.certificate.reference import builtin_reference, reference_for
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
+from adlcert.inputs.builtin import MOST_COLUMNS, read_builtin_weights, read_for_builtin, read_like
 from adlcert.inputs.data.cache import SlowSample, cached
-from adlcert.inputs.data.labels import numbered
-from adlcert.inputs.data.layout import by_key
+from adlcert.inputs.data.examples import Examples
+from adlcert.inputs.data.labels import class_numbers, numbered
+from adlcert.inputs.data.samples import layout_of, require_layout
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
 from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
 from adlcert.inputs.task import DataOptions, read_more, read_task
 
-MOST_COLUMNS_RECORDED = 1000
 MOST_CACHED_FOR_A_FEW_PASSES = 2**31  # bytes
 UNUSED_REFERENCE = "The given reference is not used: without --pretrained, this claim does not rest on one."
 
@@ -52,6 +54,10 @@ class Sources:
     label: str | None = None
     classes: Sequence[Any] | str | None = None
     preprocess: str | Callable[[Any], Any] | None = None
+    drop: Sequence[Any] | str | None = None
+
+    def data_options(self) -> DataOptions:
+        return DataOptions(self.label, self.classes, self.preprocess, self.drop)
 
     def files(self) -> list[object]:
         """Everything that may name a file which must not be written over."""
@@ -62,9 +68,19 @@ class Read(NamedTuple):
     evidence: Evidence
     test: Sample | None
     options: ReadingOptions
+    texts: Mapping[str, int] = {}  # the cells of a table that a built-in network reads, each with its kind
+
+
+def model_and_data(model: Any, data: Any) -> tuple[Any, Any]:
+    """With a built-in network, the data may come first."""
+    if data is None and (model is None or callable(model)):
+        raise InputError("Give the examples, as `data`.")
+    return (None, model) if data is None else (model, data)
 
 
 def read_for_author(sources: Sources, word: Terms, proof: type[Proof]) -> Read:
+    if sources.model is None and proof.trains:
+        return _read_builtin(sources, word.model_copy(update={"reference": "builtin"}), by_author=True)
     model = read_model(sources.model, sources.model_arguments, has_reference=sources.reference is not None)
     return _read(sources, model, proof, lambda given: authors_terms(model, sources.reference, given, word, proof))
 
@@ -91,10 +107,13 @@ def authors_terms(model: Model, source: Any, given: State | None, word: Terms, p
 def read_for_verifier(sources: Sources, claim: Claim) -> Read:
     recorded = claim.reading
     label = recorded.label if sources.label is None else sources.label
+    sources = replace(sources, label=label, drop=recorded.drop if sources.drop is None else sources.drop)
+    if claim.proof.builds:
+        return _read_builtin(sources, claim.terms, by_author=False)
     classes = recorded.classes if sources.classes is None else sources.classes
     unlabeled = sources.unlabeled if "unlabeled" in claim.proof.needs else None
     model, arguments = model_for(claim, sources)
-    sources = replace(sources, label=label, classes=classes, model_arguments=arguments, unlabeled=unlabeled)
+    sources = replace(sources, classes=classes, model_arguments=arguments, unlabeled=unlabeled)
     read = _read(sources, model, type(claim.proof), lambda _: claim.terms, claim.format)
     if sources.weights is None and "weights" not in claim.proof.needs:  # an instance only stands for its architecture
         return read._replace(evidence=replace(read.evidence, weights=None))
@@ -103,6 +122,8 @@ def read_for_verifier(sources: Sources, claim: Claim) -> Read:
 
 def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | str | None]:
     """The model and its arguments: the user's, over the recorded ones if it takes those."""
+    if sources.model is None:
+        raise InputError("This certificate is about the author's own architecture. Name it with --model.")
     has_reference = sources.reference is not None or claim.terms.reference != "given"
     if claim.reading.model_arguments:
         with suppress(InputError):  # an instance, or a builder that has its arguments already
@@ -147,8 +168,8 @@ def version_hints(claim: Claim) -> list[str]:
 def _read(
     sources: Sources, model: Model, proof: type[Proof], terms_for: Callable[[State | None], Terms], format: int = 2
 ) -> Read:
-    device, options = _device(sources.device), DataOptions(sources.label, sources.classes, sources.preprocess)
-    architecture, sample = read_task(model, sources.data, options)
+    device, options = device_named(sources.device), sources.data_options()
+    architecture, sample, examples = read_task(model, sources.data, options)
     weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
     terms = terms_for(given)
     if given is not None and sources.reference is not None and terms.reference != "given":
@@ -175,7 +196,36 @@ def _read(
         device=device,
         processes=joined(sources.distributed, len(sample)),
     )
-    return Read(evidence, test, _recorded(sources, model, evidence))
+    return Read(evidence, test, _recorded(sources, evidence, examples, model))
+
+
+def _read_builtin(sources: Sources, terms: Terms, *, by_author: bool) -> Read:
+    require_no_architecture(sources)
+    device, options = device_named(sources.device), sources.data_options()
+    empty, sample, examples = read_for_builtin(sources.data, options, finds_counters=by_author)
+    evidence = Evidence(
+        architecture=empty,
+        reference=reference_for(terms, empty.module, Origin(), None),
+        sample=_ready(sample, trains=True),
+        builtin=True,
+        terms=terms,
+        weights=None if sources.weights is None else read_builtin_weights(sources.weights),
+        device=device,
+        processes=joined(sources.distributed, len(sample)),
+    )
+    recorded, test = _recorded(sources, evidence, examples), None
+    if sources.test is not None:
+        found, test = read_like(sources.test, replace(options, drop=recorded.drop), recorded, labelled=True)
+        require_layout(test, recorded, "test data")
+        assert found.labels is not None
+        test = replace(test, classes=sample.classes, labels=class_numbers(found.labels, sample.classes, several=False))
+    return Read(evidence, test, recorded, examples.texts)
+
+
+def require_no_architecture(sources: Sources) -> None:
+    options = "model", "model_arguments", "reference", "classes", "preprocess"
+    if given := [f"--{name.replace('_', '-')}" for name in options if getattr(sources, name) is not None]:
+        raise InputError(f"A built-in network takes no {listed(given)}. Those are for an architecture of your own.")
 
 
 def _ready(sample: Sample, trains: bool) -> Sample:
@@ -187,17 +237,20 @@ def _ready(sample: Sample, trains: bool) -> Sample:
     return cached(sample, math.inf if trains and not sample.stored else MOST_CACHED_FOR_A_FEW_PASSES)
 
 
-def _recorded(sources: Sources, model: Model, evidence: Evidence) -> ReadingOptions:
+def _recorded(sources: Sources, evidence: Evidence, examples: Examples, model: Model | None = None) -> ReadingOptions:
     sample, arguments = evidence.sample, ""
     with suppress(TypeError):  # what is not JSON must be given again
-        keywords = model.published.arguments if model.published else read_keywords(sources.model_arguments)
+        keywords = model.published.arguments if model and model.published else read_keywords(sources.model_arguments)
         arguments = json.dumps(keywords, sort_keys=True) if keywords else ""
+    layout, types = layout_of(sample)
     return ReadingOptions(
         label=None if sources.label is None else str(sources.label),
         classes=None if sample.classes == numbered(len(sample.classes)) else list(sample.classes),
+        drop=list(examples.dropped or ()) or None,
         model_arguments=arguments if 0 < len(arguments) <= MOST_ARGUMENTS else None,
-        columns=list(sample.features or ()) if 0 < len(sample.features or ()) <= MOST_COLUMNS_RECORDED else None,
-        layout={key or "input": list(x.shape[1:]) for key, x in by_key(next(sample.batches(1))[0]).items()},
+        columns=list(sample.features or ()) if 0 < len(sample.features or ()) <= MOST_COLUMNS else None,
+        layout=layout,
+        types=types,
         outputs="probabilities" if evidence.architecture.probabilities else "scores",
         preprocess=sources.preprocess is not None,
     )
@@ -207,7 +260,7 @@ def _is_builtin(reference: Any) -> bool:
     return isinstance(reference, str) and reference == "builtin"
 
 
-def _device(name: str) -> str:
+def device_named(name: str) -> str:
     if name == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, number = str(name).partition(":")

@@ -76,7 +76,7 @@ class CertifyRequest(Request):
     resume: a file in which the search keeps its progress until it ends.
     progress: show a bar on standard error, if that is a terminal or a notebook.
     distributed: share the work among the processes of `torchrun`, all of which must make this call.
-    model_arguments, label, classes, preprocess: see docs/inputs.md.
+    model_arguments, label, drop, classes, preprocess: see docs/inputs.md.
     """
 
     method: Literal["code", "estimator"] = "code"

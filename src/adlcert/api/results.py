@@ -1,6 +1,7 @@
 """What `train`, `certify` and `verify` return."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -10,14 +11,18 @@ from torch import nn
 
 from adlcert.api.calls import NAMING_FILES, READING, plain_arguments, repeating_call, require_no_input, write_report
 from adlcert.api.outputs import Location, write_whole
+from adlcert.api.reading import Read
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.formats.files import MOST_BYTES, read_claim, write_claim
 from adlcert.certificate.formats.v2 import Claim
+from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.base import Findings
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, tensors, unsaved
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
+from adlcert.inputs.prepared import Prepared, categories_in
+from adlcert.report.builtin import builtin_in_words
 from adlcert.report.claims import ClaimInWords, Setting
 from adlcert.report.document import Block
 from adlcert.report.model_card import model_card, model_card_section
@@ -34,6 +39,7 @@ class Call:
     shapes: State  # tensors with no values
     evidence: Evidence | None = None
     findings: Findings | None = None
+    categories: Sequence[str] = ()  # the texts that a built-in network knows by their hashes
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Call, (plain_arguments(self.arguments), self.shapes)
@@ -44,21 +50,25 @@ class Certificate(ClaimInWords):
     call: Call = field(kw_only=True, compare=False)
 
     @classmethod
-    def of(
-        cls, claim: Claim, evidence: Evidence, findings: Findings, arguments: Mapping[str, Any], **shown: Any
-    ) -> Self:
+    def of(cls, claim: Claim, read: Read, findings: Findings, arguments: Mapping[str, Any], **shown: Any) -> Self:
+        evidence, module = read.evidence, findings.networks[claim.covers].module
         shapes = {name: tensor.to("meta") for name, tensor in evidence.reference.items()}
-        call = Call(_inputs(arguments), shapes, evidence, findings)
+        call = Call(_inputs(arguments), shapes, evidence, findings, categories_in(module, read.texts))
         shown.setdefault("assumed", claim.assumptions)
-        return cls(claim, setting_of(evidence.sample), **shown, call=call)
+        setting = setting_of(evidence.sample, builtin_in_words(module, evidence.sample.features))
+        return cls(claim, setting, **shown, call=call)
 
     @property
     def model(self) -> nn.Module:
         """A copy of the network that the claim covers, on the CPU and in eval mode."""
-        if self.call.evidence is None or self.call.findings is None:
+        module = self.network().module
+        return Prepared(module, self.claim.reading) if self.claim.proof.builds else module
+
+    def network(self) -> Network:
+        if self.call.findings is None:
             raise InputError("A pickled result holds no network. `adlcert.export` rebuilds it.")
         covered = self.call.findings.networks[self.claim.covers]
-        return self.call.evidence.architecture.with_weights(tensors(covered.module)).module
+        return covered.with_weights(tensors(covered.module))
 
     def save(self, path: Location) -> None:
         write_whole(path, write_claim(self.claim))
@@ -66,10 +76,10 @@ class Certificate(ClaimInWords):
 
     def save_weights(self, path: Location) -> None:
         """Write `model`'s tensors as safetensors."""
-        model = self.model
+        module = self.network().module
         assert self.call.evidence is not None
         require_no_input(path, self.call.arguments)
-        write_weights(path, model, self.call.evidence.architecture.module)
+        write_weights(path, module, self.call.evidence.architecture.module, self.call.categories)
 
     def document(self) -> list[Block]:
         return [*super().document(), *([] if self.recount else model_card_section(self.model_card()))]
@@ -88,7 +98,8 @@ class Certificate(ClaimInWords):
     def _recheck(self) -> str:
         given, claim = self.call.arguments, self.claim
         needed = ["model", "data", *claim.proof.needs]
-        needed += [name for name in READING if name == "preprocess" or getattr(claim.reading, name) is None]
+        needed += ["preprocess", *(["model_arguments"] if claim.reading.model_arguments is None else [])]
+        needed += ["label", "classes"] if claim.format == 1 else []
         if claim.terms.reference == "given":
             needed.append("reference")
         named = plain_arguments(given).get("certificate", ...)
@@ -121,16 +132,17 @@ def claim_of(certificate: Certificate | Location) -> Claim:
         raise InputError(f"Cannot read {certificate}: {error.strerror}.") from None
 
 
-def write_weights(path: Location, module: nn.Module, as_built: nn.Module) -> None:
+def write_weights(path: Location, module: nn.Module, as_built: nn.Module, categories: Sequence[str] = ()) -> None:
     """A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should."""
     held, built = tensors(module), tensors(as_built)
     changed = {name: held[name] for name in unsaved(module) if not held[name].equal(built[name])}
-    write_whole(path, save({name: tensor.clone() for name, tensor in (module.state_dict() | changed).items()}))
+    state = {name: tensor.clone() for name, tensor in (module.state_dict() | changed).items()}
+    write_whole(path, save(state, {"categories": json.dumps(categories)} if categories else None))
 
 
-def setting_of(sample: Sample) -> Setting:
+def setting_of(sample: Sample, more: Sequence[str] = ()) -> Setting:
     counts = sample.labels.bincount(minlength=len(sample.classes)).tolist()
-    return Setting(dict(zip(sample.classes, counts, strict=True)), sample.guessing_error, sample.decisions)
+    return Setting(dict(zip(sample.classes, counts, strict=True)), sample.guessing_error, (*sample.decisions, *more))
 
 
 def report_rejection(rejection: ClaimRejected, arguments: Mapping[str, Any], path: Location) -> None:

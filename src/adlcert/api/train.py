@@ -1,12 +1,12 @@
 """`train`: a network at full accuracy, with a hold-out bound that anyone can replay."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
 from adlcert.api.authoring import as_author, certificate_by, obstacles
 from adlcert.api.outputs import Location, require_writable
-from adlcert.api.reading import read_for_author
+from adlcert.api.reading import Read, model_and_data, read_for_author
 from adlcert.api.request import Request, taking
 from adlcert.api.results import Certificate
 from adlcert.certificate.proofs.replay.recipe import Recipe
@@ -19,7 +19,8 @@ from adlcert.methods.replay.method import ReplayMethod
 class TrainRequest(Request):
     """Arguments:
 
-    model: the architecture: a function or class that builds it, "file.py:name", or a module, whose weights are ignored.
+    model: leave it out for a built-in network. Otherwise the architecture: a function or class that builds it,
+        "file.py:name", "hf:NAME", or a module, whose weights are ignored.
     data: the examples, in any form of docs/inputs.md. Some are trained on, and the rest are held out and counted.
     save: a safetensors file for the trained weights.
     effort: how long to train: "quick", "normal" or "thorough".
@@ -28,9 +29,11 @@ class TrainRequest(Request):
     reference, pretrained: weights to start from, and your word that they were trained on other data.
     test: fresh examples, for a test error beside the bound. They do not affect the certificate.
     delta, tried, extra_bits, repeats, device, resume, progress, distributed: as for `certify`.
-    model_arguments, label, classes, preprocess: see docs/inputs.md.
+    model_arguments, label, drop, classes, preprocess: see docs/inputs.md.
     """
 
+    model: Any = field(default=None, kw_only=False)
+    data: Any = field(default=None, kw_only=False)
     save: Location | None = None
     held: float | None = None
     epochs: float | None = None
@@ -55,6 +58,8 @@ def train(request: TrainRequest) -> Certificate:
     Every machine repeats the training bit for bit, so `verify` confirms that the rest was really held out. The
     result's `model` is the trained network.
     """
+    model, data = model_and_data(request.model, request.data)
+    request = replace(request, model=model, data=data)
     if request.weights is not None or request.unlabeled is not None:
         raise InputError("`train` takes neither weights nor unlabeled data. To start from weights, give `reference`.")
     if request.reference not in (None, "builtin") and not request.pretrained:
@@ -65,13 +70,27 @@ def train(request: TrainRequest) -> Certificate:
     if request.save is not None:
         require_writable(request.save, request.files())
     method = ReplayMethod(request.effort, request.fixed_dials())
-    read = as_author(read_for_author(request, request.word(), method.proof), method.proof, seed=0)
-    read = read._replace(evidence=replace(read.evidence, weights=None))  # an instance's own weights play no part
+    read = as_author(read_for_author(request, request.word(), method.proof), seed=0)
+    if request.pretrained and not read.evidence.terms.pretrained:
+        raise InputError("--pretrained needs weights to start from. Give them with --reference, or name an hf: model.")
+    read = _without_own_weights(read)
     refuse(obstacles(method, read))
     certificate = certificate_by(method, read, request)
     if request.save is not None and read.evidence.processes.rank == 0:
         certificate.save_weights(request.save)
     return certificate
+
+
+def _without_own_weights(read: Read) -> Read:
+    """Training starts from the reference, so whatever else the model holds is lost."""
+    evidence = read.evidence
+    module, decisions = evidence.architecture.module, evidence.sample.decisions
+    frozen = [name for name, tensor in module.named_parameters() if not tensor.requires_grad]
+    if frozen and not evidence.terms.pretrained:
+        decisions += (f"These frozen parameters hold the built-in reference's values, not your own: {listed(frozen)}.",)
+    if evidence.weights is not None:
+        decisions += ("The model that you passed is left as it was, and not covered. Deploy the result's `model`.",)
+    return read._replace(evidence=replace(evidence, weights=None, sample=replace(evidence.sample, decisions=decisions)))
 
 
 def _plain(value: Any) -> Any:

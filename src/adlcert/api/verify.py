@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from adlcert.api.outputs import Location
-from adlcert.api.reading import Sources, read_for_verifier, version_hints
+from adlcert.api.reading import Sources, model_and_data, read_for_verifier, version_hints
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.resuming import private_file, resumable
 from adlcert.certificate.assumptions import assumptions
@@ -23,8 +23,8 @@ MISSING = {
 @isolated()
 def verify(
     certificate: Certificate | Location,
-    model: Any,
-    data: Any,
+    model: Any = None,
+    data: Any = None,
     *,
     reference: Any = None,
     weights: Any = None,
@@ -40,16 +40,15 @@ def verify(
 ) -> Certificate:
     """Re-check a certificate, and raise `ClaimRejected`, with the reasons, if it does not hold.
 
-    `model` is the class or function that builds the architecture. A claim about the original network also needs its
-    `weights`, and the `unlabeled` inputs if it used any. `label`, `classes` and `model_arguments` default to those
-    that the certificate records. For a certificate from `train`, any `weights` are confirmed to be the certified
-    network, and `resume=True` keeps the replay's progress in your cache folder. `resume` may also name a file, which is
-    believed: never take one from the author. The rest is as for `certify`.
+    `model` is the class or function that builds the architecture, unless that is built in. A claim about the original
+    network also needs its `weights`, and the `unlabeled` inputs if it used any. `label`, `classes` and
+    `model_arguments` default to those that the certificate records. For a certificate from `train`, any `weights` are
+    confirmed to be the certified network, and `resume=True` keeps the replay's progress in your cache folder. `resume`
+    may also name a file, which is believed: never take one from the author. The rest is as for `certify`.
     """
     claim = claim_of(certificate)
     sources = Sources(
-        model,
-        data,
+        *model_and_data(model, data),
         weights=weights,
         reference=reference,
         unlabeled=unlabeled,
@@ -62,7 +61,7 @@ def verify(
     )
     if claim.reading.preprocess and preprocess is None:
         raise InputError("This certificate was made with --preprocess. Name the same function.")
-    evidence, _, options = read_for_verifier(sources, claim)
+    evidence, _, options, _ = read = read_for_verifier(sources, claim)
     for name in claim.proof.needs:
         if getattr(evidence, name) is None:
             raise InputError(MISSING[name])
@@ -73,13 +72,13 @@ def verify(
         resumable(shown, claim.message, resume, sources.files()) as working,
     ):
         try:
-            recount, findings = audit(claim, working)
+            recount, findings = audit(claim, working, options)
         except ClaimRejected as rejection:
             hints = [*_reading_hints(claim, options, len(evidence.sample)), *version_hints(claim)]
             raise ClaimRejected(rejection.objections + hints) from None
     assumed = list(dict.fromkeys(assumptions(evidence, claim.proof, options) + claim.assumptions))
     arguments = vars(sources) | {"certificate": certificate}
-    return Certificate.of(claim, evidence, findings, arguments, recount=recount, assumed=assumed)
+    return Certificate.of(claim, read, findings, arguments, recount=recount, assumed=assumed)
 
 
 def _reading_hints(claim: Claim, found: ReadingOptions, examples: int) -> Iterator[str]:

@@ -14,9 +14,14 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
     assumed = [
         "The examples are independent draws from one distribution: not grouped by patient or writer, not rebalanced.",
         "Nothing fitted to the examples (scaling, PCA, feature selection, a vocabulary) shaped the inputs.",
-        "The architecture's code holds nothing learned, and has an output for every class that can occur.",
-        _choices(terms),
     ]
+    if evidence.builtin:
+        assumed.append(_choices(terms, "δ was"))
+    else:
+        assumed.append(
+            "The architecture's code holds nothing learned, and has an output for every class that can occur."
+        )
+        assumed.append(_choices(terms, "The architecture, the reference and δ were"))
     if built := [name for name, is_built in terms.constants.items() if is_built]:
         assumed.append(
             f"These tensors, which the code builds or loads, were not fitted to the examples: {listed(built)}."
@@ -38,11 +43,11 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
     return [*assumed, *proof.assumptions, *evidence.sample.assumptions]
 
 
-def _choices(terms: Terms) -> str:
+def _choices(terms: Terms, what: str) -> str:
     paid = []
     if terms.tried > 1:
         paid.append(f"one choice from a list of {terms.tried:,} made beforehand")
     if terms.extra_bits:
         paid.append(f"choices that {terms.extra_bits:,} bits describe")
     exception = f", but for {' and '.join(paid)}" if paid else ""
-    return f"The architecture, the reference and δ were chosen without seeing the examples{exception}."
+    return f"{what} chosen without seeing the examples{exception}."

@@ -23,5 +23,4 @@ class Budget:
 def budget_of(delta: float, terms: Terms) -> Budget:
     """What is left after the author's choices, and before the message."""
     sources = len(terms.constants) + int(terms.unsaved is not None)
-    bits = terms.extra_bits + terms.instance_bits + terms.class_bits + sources
-    return Budget(exact(delta)).split(terms.tried).pay(bits)
+    return Budget(exact(delta)).split(terms.tried).pay(terms.extra_bits + terms.instance_bits + sources)

@@ -9,11 +9,12 @@ from adlcert.certificate import fingerprints
 from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.bits import Bits, MessageError, from_hex, to_hex
 from adlcert.certificate.budget import budget_of
+from adlcert.certificate.choices import label_key, write_choices
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import exact
 from adlcert.certificate.formats import v2
 from adlcert.certificate.formats.files import FORMATS
-from adlcert.certificate.formats.v2 import Claim, Statement
+from adlcert.certificate.formats.v2 import Claim, ReadingOptions, Statement
 from adlcert.certificate.guards.all import input_obstacles, network_obstacles
 from adlcert.certificate.metrics.base import Metric, Tally
 from adlcert.certificate.metrics.error import ERROR
@@ -26,7 +27,8 @@ def issue(
     proof: Proof, own: Bits, evidence: Evidence, delta: float, metrics: Sequence[Metric] = (ERROR,), **recorded: Any
 ) -> tuple[Claim, Findings]:
     """`own` is the proof's message; its numbers are counted here. The caller has run `input_obstacles` already."""
-    message, evidence = v2.write_message(metrics, proof, own), replace(evidence, seed=evidence.seed or 0)
+    evidence = replace(evidence, seed=evidence.seed or 0)
+    message = v2.write_message(metrics, proof, own, _choices(proof, evidence))
     stated = {"delta": delta, "bits": len(message), "message": to_hex(message), "terms": evidence.terms, **recorded}
     draft = Claim.model_construct(None, covers=proof.covers, proof=proof, **stated)
     counted, findings = _recount(draft, evidence)
@@ -36,11 +38,12 @@ def issue(
     return Claim.model_validate(dict(counted) | {"fingerprints": digests, "assumptions": assumed}), findings
 
 
-def audit(claim: Claim, evidence: Evidence) -> tuple[Claim, Findings]:
+def audit(claim: Claim, evidence: Evidence, reading: ReadingOptions | None = None) -> tuple[Claim, Findings]:
     """The claim by the verifier's own counts, or `ClaimRejected`. The cheap objections come first."""
     evidence = replace(evidence, terms=claim.terms, seed=None)
     try:
         _reject(_objections_on_sight(claim, evidence))
+        _reject(_misstated(claim.reading, reading) if claim.proof.builds and reading else ())
         _reject(input_obstacles(evidence, claim.proof))
         counted, findings = _recount(claim, evidence)
         _reject(_objections_on_recount(claim, counted, evidence.reference))
@@ -77,6 +80,15 @@ def foreign_network(claim: Claim, reference: State) -> list[str]:
     return []
 
 
+def covers_weights(claim: Claim, weights: State, built: State) -> bool:
+    """For a claim whose message does not spell them out. `built` holds the tensors as the code builds them."""
+    if not claim.proof.builds and claim.fingerprints.get("architecture") != fingerprints.of_architecture(weights):
+        return False
+    if "weights" in claim.proof.needs:
+        return claim.fingerprints.get("weights") == fingerprints.of_tensors(weights)
+    return claim.proof.names(weights, claim.terms, built)
+
+
 def _recount(claim: Claim, evidence: Evidence) -> tuple[Claim, Findings]:
     """From the bits that are written, for the author as for the verifier."""
     metrics, own = message_of(claim)
@@ -85,6 +97,24 @@ def _recount(claim: Claim, evidence: Evidence) -> tuple[Claim, Findings]:
     bounds = proved_bounds(counted, findings.tallies, evidence.reference)
     first, *further = (Statement(bound=float(b), **t._asdict()) for b, t in zip(bounds, findings.tallies, strict=True))
     return counted.model_copy(update=dict(first) | {"further": further}), findings
+
+
+def _misstated(stated: ReadingOptions, found: ReadingOptions) -> Iterator[str]:
+    """`predict` gives a built-in network the file's columns, and answers with the file's classes."""
+
+    def classes(reading: ReadingOptions) -> list[str]:
+        keys = [label_key(name) for name in reading.classes or ()]
+        return [] if keys == list(map(str, range(len(keys)))) else keys
+
+    if classes(stated) != classes(found) or stated.layout != found.layout:
+        yield "The certificate misstates the classes or the shape of the data."
+    if stated.columns and found.columns and stated.columns != found.columns:
+        yield "The certificate has other names for the columns."
+
+
+def _choices(proof: Proof, evidence: Evidence) -> Bits:
+    # A pretrained reference has its own order of classes. But under training, each order holds out other examples.
+    return write_choices(evidence.sample, order_is_given=evidence.terms.pretrained and not proof.trains)
 
 
 def _network_fingerprints(claim: Claim, reference: State) -> dict[str, str]:
@@ -120,8 +150,8 @@ def _objections_on_sight(claim: Claim, evidence: Evidence) -> Iterator[str]:
     for name, digest in found.items():
         if claim.fingerprints.get(name) != digest:
             yield f"The {what[name]} not the certificate's: the fingerprints differ."
-    if claim.terms.class_bits < (owed := FORMATS[claim.format].class_bits(evidence.sample, claim.terms, claim.proof)):
-        yield f"The classes are not in sorted order, and the certificate does not pay the {owed:,} bits for that."
+    if not FORMATS[claim.format].states_choices(from_hex(claim.message, claim.bits), _choices(claim.proof, evidence)):
+        yield "The message does not pay for this order of the classes, or for these dropped columns."
     if len(claim.statements) != len(message_of(claim)[0]):
         yield "The certificate does not make one statement for each metric of its message."
 

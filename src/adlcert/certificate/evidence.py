@@ -1,8 +1,8 @@
 """All that a claim is checked against, and the one way in which a proof passes over examples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from adlcert.certificate.processes import Processes
 from adlcert.certificate.sample import BATCH, Progress, Sample, changes_between_passes, identities_of
 from adlcert.certificate.state import State
 from adlcert.errors import InputError
+
+T = TypeVar("T")
 
 
 class Checkpoint(Protocol):
@@ -37,6 +39,7 @@ class Evidence:
     architecture: Network  # only its code is used, never its tensors
     reference: State
     sample: Sample
+    builtin: bool = False  # the proof builds its own network, and the two above are empty
     terms: Terms = field(default_factory=Terms)
     origin: Origin = field(default_factory=Origin)
     weights: State | None = None  # the user's own
@@ -47,6 +50,7 @@ class Evidence:
     progress: Progress = lambda *_: None
     announce: Callable[[float], None] | None = None  # gets the seconds that a long recount will take
     checkpoint: Checkpoint | None = None
+    results: dict[Hashable, Any] = field(default_factory=dict)  # of `once`, shared with every `replace`d copy
 
     @property
     def by_author(self) -> bool:
@@ -55,6 +59,12 @@ class Evidence:
     @property
     def tolerance(self) -> float:
         return AUTHORS_TOLERANCE if self.by_author else TOLERANCE
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For slow steps that both a method and its proof take."""
+        if key not in self.results:
+            self.results[key] = compute()
+        return self.results[key]
 
     def generator(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng(None if self.seed is None else (self.seed, self.processes.rank, purpose))

@@ -24,7 +24,6 @@ class Terms(Strict):
     tried: Size = 1
     extra_bits: BitCount = 0
     instance_bits: BitCount = 0  # for the Python values of a model that was not built afresh
-    class_bits: BitCount = 0  # for an order of the classes that is not the sorted one
     reference: Literal["zeros", "builtin", "given"] = "zeros"
     constants: dict[str, bool] = {}  # for each buffer: is it what the code builds, rather than zero?
     unsaved: Literal["zeros", "built"] | None = None  # format 1's one such answer, for all the unsaved buffers

@@ -31,7 +31,7 @@ class Network:
         """Shape (examples, classes). A single output is read as the score of class 1 against class 0."""
         output = raw_output(self.module, on_device(inputs, self.device))
         # A final squeeze() drops the axis of one example or of one output.
-        output = output.reshape(len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs), -1)
+        output = output.reshape((next(iter(inputs.values())) if isinstance(inputs, dict) else inputs).shape[0], -1)
         if output.shape[1] == 1:
             output = torch.cat([1 - output if self.probabilities else torch.zeros_like(output), output], dim=1)
         return output.clamp_min(2.0**-100).log() if self.probabilities else output

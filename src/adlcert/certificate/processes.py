@@ -3,6 +3,7 @@
 import atexit
 import os
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import TypeVar
 
 import torch
@@ -38,6 +39,15 @@ class Processes:
         if self.count > 1:
             distributed.all_gather_object(values, value)
         return values
+
+
+def require_alike(processes: Processes, sample: Sample) -> None:
+    """Examples are shared out by position, so a process with other ones could train on another's held examples."""
+    if processes.count > 1 and len(set(processes.gather(sha256(b"".join(sample.digests)).digest()))) > 1:
+        raise InputError(
+            "The processes hold different examples, or the same in another order. Give each all of the data, split "
+            "and shuffled with one seed."
+        )
 
 
 def joined(wanted: bool, examples: int) -> Processes:

@@ -33,6 +33,8 @@ class Sample:
     # For training only: `take` with that preprocessing run in float64. The user deploys it in float32.
     precise: Callable[[Tensor], Inputs] | None = None
     left_out: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # columns that are neither inputs nor labels
+    dropped: tuple[int, ...] = ()  # the places, among a table's would-be inputs, of those that the author left out
+    from_bytes: frozenset[str] = frozenset()  # the inputs that are bytes divided by 255; a lone input's name is empty
     other_part: bool = False  # the file also holds a test part, and the user did not say which to read
 
     def __len__(self) -> int:
@@ -44,7 +46,7 @@ class Sample:
 
     def subset(self, positions: Tensor) -> "Sample":
         stored, precise = self.stored, self.precise
-        return replace(
+        part = replace(
             self,
             take=lambda rows: self.take(positions[rows]),
             labels=self.labels[positions],
@@ -52,6 +54,9 @@ class Sample:
             precise=None if precise is None else lambda rows: precise(positions[rows]),
             left_out={name: column[positions.numpy()] for name, column in self.left_out.items()},
         )
+        if "identities" in vars(self):  # they need not be computed again
+            vars(part)["identities"] = self.identities[positions.numpy()]
+        return part
 
     def few(self, most: int) -> "Sample":
         """The same scattered examples on every call, for when a whole pass would be slow."""

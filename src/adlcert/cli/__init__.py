@@ -7,10 +7,11 @@ import typer
 from adlcert.cli.bounds import bounds
 from adlcert.cli.certify import certify_or_check
 from adlcert.cli.demo import demo
+from adlcert.cli.deploy import export, predict
 from adlcert.cli.paper import paper
 from adlcert.cli.plan import plan
 from adlcert.cli.train import train
-from adlcert.cli.verify import export, verify
+from adlcert.cli.verify import verify
 from adlcert.errors import InputError
 from adlcert.report.terminal import printable
 
@@ -26,6 +27,7 @@ app.command()(demo)
 app.command()(train)
 app.command("certify", help="Prove a bound on the true error, and write its certificate.")(certify_or_check)
 app.command()(verify)
+app.command()(predict)
 app.command()(export)
 app.command("check", help="Show what `certify` would read and do, and every obstacle.")(certify_or_check)
 app.command()(bounds)

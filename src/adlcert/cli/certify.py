@@ -35,6 +35,7 @@ def certify_or_check(
     allow_chance: Annotated[bool, Option("--allow-chance", help="Accept a model no better than guessing.")] = False,
     model_arguments: options.ModelArguments = None,
     label: options.Label = None,
+    drop: options.Drop = None,
     classes: options.Classes = None,
     preprocess: options.Preprocess = None,
     as_json: Json = False,

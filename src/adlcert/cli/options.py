@@ -8,6 +8,10 @@ from typer import Argument, Option
 Model = Annotated[
     str, Option(help="file.py:name or package.module:name, which builds the untrained architecture; or hf:NAME.")
 ]
+OwnModel = Annotated[
+    str | None,
+    Option(help="file.py:name or package.module:name, which builds the architecture; or hf:NAME. Default: built in."),
+]
 ModelArguments = Annotated[str | None, Option(help='JSON keywords for the model, such as {"width": 64}.')]
 Weights = Annotated[str | None, Option(help="The trained weights.")]
 Reference = Annotated[
@@ -16,6 +20,7 @@ Reference = Annotated[
 Data = Annotated[str, Option(help="The training examples: a file, a folder of images, or `inputs,labels`.")]
 Unlabeled = Annotated[str | None, Option(help="Fresh inputs, so that the claim covers your own weights.")]
 Label = Annotated[str | None, Option(help="The column or key that holds the labels.")]
+Drop = Annotated[str | None, Option(help="Columns of a table to leave out, with commas between them.")]
 Classes = Annotated[str | None, Option(help="The label of each output, in order, with commas between them.")]
 Preprocess = Annotated[str | None, Option(help="file.py:name of your own fixed preprocessing.")]
 Pretrained = Annotated[bool, Option("--pretrained", help="State that the reference was trained on other data.")]

@@ -12,9 +12,9 @@ from adlcert.cli.output import Json, recipe_arguments
 
 def train(
     context: Context,
-    model: options.Model,
     data: Annotated[str, Option(help="The examples: a file, a folder of images, or `inputs,labels`.")],
     out: Annotated[Path, Option(help="Where to write the certificate.")],
+    model: options.OwnModel = None,
     save: Annotated[Path | None, Option(help="Where to write the trained weights, as safetensors.")] = None,
     effort: Annotated[str, Option(help="How long to train: quick, normal or thorough.")] = "normal",
     held: Annotated[float | None, Option(help="The share to hold out. By default it follows the data's size.")] = None,
@@ -33,6 +33,7 @@ def train(
     repeats: options.Repeats = False,
     model_arguments: options.ModelArguments = None,
     label: options.Label = None,
+    drop: options.Drop = None,
     classes: options.Classes = None,
     preprocess: options.Preprocess = None,
     as_json: Json = False,

@@ -1,24 +1,22 @@
-"""`adlcert verify` and `adlcert export`."""
+"""`adlcert verify`."""
 
 import json
 from functools import partial
-from pathlib import Path
-from typing import Annotated
 
-from typer import Context, Exit, Option
+from typer import Context, Exit
 
 from adlcert.cli import options
 from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
 from adlcert.errors import ClaimRejected
 from adlcert.report.document import Bullets, Heading
-from adlcert.report.terminal import as_text, printable
+from adlcert.report.terminal import as_text
 
 
 def verify(
     context: Context,
     certificate: options.CertificateFile,
-    model: options.Model,
     data: options.Data,
+    model: options.OwnModel = None,
     reference: options.Reference = None,
     weights: options.Weights = None,
     unlabeled: options.Unlabeled = None,
@@ -50,21 +48,3 @@ def verify(
         raise Exit(1) from None
     show(verification, as_json)
     report_to(report, verification.report)
-
-
-def export(
-    certificate: options.CertificateFile,
-    model: options.Model,
-    out: Annotated[Path, Option(help="The safetensors file to write.")],
-    data: Annotated[str | None, Option(help="The examples, for a certificate from `train`: it is replayed.")] = None,
-    reference: options.Reference = None,
-    model_arguments: options.ModelArguments = None,
-    preprocess: options.Preprocess = None,
-    as_json: Json = False,
-) -> None:
-    """Write the weights that a certificate's message decodes to, or trains."""
-    from adlcert.api.export import export as recipe
-
-    replaying = {"data": data, "preprocess": preprocess, "resume": True}
-    recipe(certificate, model, reference=reference, out=out, model_arguments=model_arguments, **replaying)
-    print(json.dumps({"out": str(out)}) if as_json else f"Wrote the certified network to {printable(str(out))}.")

@@ -4,23 +4,22 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from adlcert.certificate.network import Inputs, Network, raw_output
+from adlcert.certificate.network import Network, raw_output
 from adlcert.certificate.sample import BATCH, Sample
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.data import labels
-from adlcert.inputs.data.cache import SlowSample, cached
-from adlcert.inputs.data.examples import ONLY, SAME_SIZE, DataRequest, Examples, Fields
+from adlcert.inputs.data.cache import cached
+from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
 from adlcert.inputs.data.layout import Layouts, arrange, by_key, plain_layouts
-from adlcert.inputs.data.left_out import as_column
 from adlcert.inputs.data.preprocess import preprocessed
 from adlcert.inputs.data.readers import read_examples
+from adlcert.inputs.data.samples import require_finite, sample_of
 from adlcert.inputs.models.architecture import Model, lazy_tensors
 from adlcert.inputs.models.layouts import choose_layouts, made_up
 from adlcert.inputs.models.stand_in import Response, StandIn, shape_lazy_layers
@@ -31,9 +30,21 @@ class DataOptions:
     label: str | None = None  # the column or key of the labels
     classes: Sequence[Any] | str | None = None  # the label of each output, in order; a string has commas between them
     preprocess: str | Callable[[Any], Any] | None = None  # a function, or `file.py:name`
+    drop: Sequence[Any] | str | None = None  # a table's columns to leave out; a string has commas between them
+
+    def request(self, labelled: bool) -> DataRequest:
+        names = self.drop.split(",") if isinstance(self.drop, str) else self.drop or ()
+        drop = tuple(str(name).strip() for name in names)
+        return DataRequest(label=None if self.label is None else str(self.label), labelled=labelled, drop=drop)
 
 
-def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled: bool = True) -> tuple[Network, Sample]:
+class Task(NamedTuple):
+    network: Network
+    sample: Sample
+    examples: Examples  # as they are stored
+
+
+def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled: bool = True) -> Task:
     """The network is `architecture.module` itself, whose lazy layers have their shapes afterwards."""
     request = replace(_request(architecture.module, options, labelled), features=architecture.features)
     examples, sample, response = _read_inputs(architecture, data, options, request)
@@ -54,7 +65,7 @@ def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled:
             decisions=sample.decisions + label_map.decisions,
             assumptions=sample.assumptions + label_map.assumptions,
         )
-    return Network(architecture.module, response.probabilities), sample
+    return Task(Network(architecture.module, response.probabilities), sample, examples)
 
 
 def read_more(architecture: Model, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
@@ -75,6 +86,13 @@ def read_more(architecture: Model, like: Sample, data: Any, options: DataOptions
     return replace(sample, labels=labels.class_numbers(examples.labels, like.classes, several=False))
 
 
+def read_inputs(architecture: Model, data: Any, options: DataOptions, width: int | None) -> Task:
+    """Inputs to predict on. `width` counts the numbers in one, which tells whether a bare table has labels too."""
+    request = replace(_request(architecture.module, options, False), features=architecture.features, width=width)
+    examples, sample, response = _read_inputs(architecture, data, options, replace(request, held_out=True))
+    return Task(Network(architecture.module, response.probabilities), sample, examples)
+
+
 def _require_fitting_outputs(name: str, outputs: int, examples: Examples, names: Sequence[Any] | None) -> None:
     """The sample may not choose the number of outputs, so a head made for another task is refused, not replaced."""
     found = len(names) if names else outputs if examples.labels is None else labels.classes_seen(examples.labels)
@@ -88,9 +106,8 @@ def _require_fitting_outputs(name: str, outputs: int, examples: Examples, names:
 def _request(module: nn.Module, options: DataOptions, labelled: bool) -> DataRequest:
     parameters = inspect.signature(module.forward).parameters.values()
     named = [item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
-    return DataRequest(
-        label=None if options.label is None else str(options.label),
-        labelled=labelled,
+    return replace(
+        options.request(labelled),
         parameters=tuple(item.name for item in named),
         required=sum(item.default is item.empty for item in named),
     )
@@ -105,7 +122,7 @@ def _read_inputs(
     with random_states_kept(), torch.inference_mode(False):
         if published and function is None:  # its own preprocessing leaves no layout to find
             examples = published.read_data(data, request)
-            sample = _sample(examples, plain_layouts(examples.one(0), scale=False), assumed)
+            sample = sample_of(examples, plain_layouts(examples.one(0), scale=False), assumed)
             with users_code(f"Running {published.description}"), torch.no_grad():
                 output = raw_output(module, sample.take(torch.tensor([0])))
             return examples, sample, Response(output, max(2, output.shape[1]), probabilities=False)
@@ -122,39 +139,11 @@ def _read_inputs(
         if lazy_tensors(module):
             with random_states_kept(seed=0):
                 shape_lazy_layers(module, arrange(layouts, made_up(examples)))
-        sample = _sample(examples, layouts, assumed)
+        sample = sample_of(examples, layouts, assumed)
         if isinstance(data, str | os.PathLike) and function is None:  # no code of the user's, so nothing random to hide
             sample = cached(sample)
         _check_values(sample, stand_in)
     return examples, sample, response
-
-
-def _sample(examples: Examples, layouts: Layouts, assumptions: list[str]) -> Sample:
-    def kinds(fields: Fields) -> dict[str, Any]:
-        return {key: (array.dtype == np.uint8, array.shape[1:]) for key, array in fields.items()}
-
-    def take(positions: Tensor) -> Inputs:
-        if kinds(fields := examples.fetch(positions.numpy(force=True))) != first:
-            raise InputError(f"The examples differ in shape or in type. {SAME_SIZE}")
-        return arrange(layouts, fields)
-
-    first, stored = kinds(examples.one(0)), examples.stored
-    columns = {name: as_column(values, examples.count) for name, values in examples.left_out.items()}
-    decisions = list(examples.decisions)
-    if examples.left_out:
-        decisions.append(f"Left out, as neither input nor label: {', '.join(map(repr, examples.left_out))}.")
-    decisions += [layout.words(key) for key, layout in layouts.items()]
-    return (SlowSample if examples.slow else Sample)(
-        take=take,
-        labels=torch.zeros(examples.count, dtype=torch.int64),
-        classes=(),
-        decisions=tuple(decisions),
-        assumptions=tuple(assumptions),
-        features=examples.features,
-        stored=None if stored is None else lambda positions: [stored(position) for position in positions.tolist()],
-        left_out={name: column for name, column in columns.items() if column is not None},
-        other_part=examples.other_part,
-    )
 
 
 def _in_colour_or_grey(stand_in: StandIn, examples: Examples, scale: bool) -> tuple[Examples, Layouts, Response]:
@@ -175,11 +164,7 @@ def _check_values(sample: Sample, stand_in: StandIn) -> None:
     for positions in torch.arange(len(sample)).split(BATCH):
         for key, batch in by_key(sample.take(positions)).items():
             rows = batch.reshape(len(positions), -1)
-            if batch.is_floating_point() and not batch.sum().isfinite() and not (fine := rows.isfinite().all(1)).all():
-                raise InputError(
-                    f"Example {int(positions[~fine][0])} holds NaN or infinity. "
-                    "Fill it in by a fixed rule, with --preprocess for example."
-                )
+            require_finite(batch, positions)
             for sign in (1, -1) if batch.dtype == torch.int64 else ():
                 value, row = (sign * rows).amax(1).max(0)
                 found = (int(value), int(positions[row]))

@@ -76,7 +76,7 @@ def _input_norm(
                 "Give a bound on the Euclidean norm of every input that could ever occur."
             )
         return stated * (1 + INPUT_ROUNDING), [f"No input, seen or unseen, has a norm above {stated:g}."]
-    from_bytes = any("bytes divided by 255" in decision for decision in sample.decisions)
+    from_bytes = bool(sample.from_bytes)
     if not statistics.in_unit_cube or not (from_bytes or (len(shape) == 3 and shape[0] in _IMAGE_CHANNELS)):
         return None, []
     norm = math.sqrt(shape.numel())

@@ -142,11 +142,10 @@ class ClaimInWords(Result):
 
 def _message(claim: Claim) -> str:
     terms = claim.terms
-    sources = budget_of(claim.delta, terms).bits - terms.extra_bits - terms.instance_bits - terms.class_bits
+    sources = budget_of(claim.delta, terms).bits - terms.extra_bits - terms.instance_bits
     costs = {
         "for the author's choices": terms.extra_bits,
         "for the model's Python values, which are free if you pass the code that builds it": terms.instance_bits,
-        "for the order of the classes": terms.class_bits,
         "for the sources of buffers": sources,
     }
     paid = [f"{bits:,} {what}" for what, bits in costs.items() if bits]

@@ -13,7 +13,7 @@ from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State
 
 KINDS = {"unlabeled": "disagreement", "estimator": "estimator"}  # by the key that holds their numbers
-LATER_KEYS = {"proof", "further", "reading", "versions", "constants", "instance_bits", "class_bits", "kind", "inner"}
+LATER_KEYS = {"proof", "further", "reading", "versions", "constants", "instance_bits", "kind", "inner"}
 
 
 def read(fields: dict[str, Any]) -> Claim:
@@ -34,9 +34,9 @@ def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
     return [ERROR], message
 
 
-def class_bits(sample: Sample, terms: Terms, proof: Proof | type[Proof]) -> int:
-    """The file does not say how the classes are ordered: the verifier does."""
-    return 0
+def states_choices(message: Bits, choices: Bits) -> bool:
+    """The file records no reading options: the verifier gives their own."""
+    return True
 
 
 def examples_fingerprint(sample: Sample, labelled: bool) -> str:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import Bits, MessageError, Reader, natural
-from adlcert.certificate.classes import order_bits
+from adlcert.certificate.choices import NONE, read_choices
 from adlcert.certificate.fields import MOST_BITS, Count, Digest, Share, Size, Strict, Terms
 from adlcert.certificate.metrics.base import Metric
 from adlcert.certificate.metrics.error import ERROR, Error
@@ -28,13 +28,15 @@ Library = Literal["adlcert", "torch", "numpy", "pillow", "torchvision", "timm", 
 
 
 class ReadingOptions(Strict):
-    """How the author's inputs were read. The first three stand in for options; the rest only explain a mismatch."""
+    """How the author's inputs were read. The first four stand in for options; the rest describe the result."""
 
     label: str | None = None
     classes: list[str] | None = None
+    drop: list[str] | None = None
     model_arguments: Annotated[str, Field(max_length=MOST_ARGUMENTS)] | None = None
     columns: list[str] | None = None
     layout: dict[str, list[int]] | None = None  # the shape of each input
+    types: dict[str, Literal["uint8", "float32", "int64", "bool"]] | None = None  # bytes are divided by 255
     outputs: Literal["scores", "probabilities"] | None = None
     preprocess: bool | None = None
 
@@ -82,31 +84,35 @@ def read(fields: dict[str, Any]) -> Claim:
         raise ValueError("only a given reference can be pretrained")
     if claim.proof.trains and claim.terms.reference != "builtin" and not claim.terms.pretrained:
         raise ValueError("training starts from the built-in reference or a pretrained one")
+    if claim.proof.builds and (claim.terms.pretrained or claim.reading.preprocess):
+        raise ValueError("a built-in network takes neither a reference nor a preprocessing")
     return claim
 
 
-def write_message(metrics: Sequence[Metric], proof: Proof, own: Bits) -> Bits:
-    if list(metrics) == [ERROR]:
+def write_message(metrics: Sequence[Metric], proof: Proof, own: Bits, choices: Bits = NONE) -> Bits:
+    if list(metrics) == [ERROR] and choices == NONE:
         return "0" + proof.code + own
     listed = [natural(METRICS.index(type(metric)), 1) + metric.write() for metric in metrics]
-    return "".join(["1", natural(len(metrics) - 1), *listed, proof.code, own])
+    return "".join(["1", natural(len(metrics) - 1), *listed, choices, proof.code, own])
 
 
 def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
     """The metrics, and the proof's own message."""
-    reader = Reader(message)
-    metrics: list[Metric] = [ERROR]
-    if reader.fixed(1):
-        count = reader.natural(MOST_METRICS - 1) + 1
-        metrics = [METRICS[reader.natural(len(METRICS) - 1, 1)].read(reader) for _ in range(count)]
+    metrics, _ = _read_head(reader := Reader(message))
     if reader.fixed(len(proof.code)) != int(proof.code, 2):
         raise MessageError("it belongs to another kind of proof")
     return metrics, reader.rest()
 
 
-def class_bits(sample: Sample, terms: Terms, proof: Proof | type[Proof]) -> int:
-    """A pretrained reference has its own order. But under training, each order holds out other examples."""
-    return 0 if terms.pretrained and not proof.trains else order_bits(sample)
+def states_choices(message: Bits, choices: Bits) -> bool:
+    return _read_head(Reader(message))[1] == choices
+
+
+def _read_head(reader: Reader) -> tuple[list[Metric], Bits]:
+    if not reader.fixed(1):
+        return [ERROR], NONE
+    count = reader.natural(MOST_METRICS - 1) + 1
+    return [METRICS[reader.natural(len(METRICS) - 1, 1)].read(reader) for _ in range(count)], read_choices(reader)
 
 
 def examples_fingerprint(sample: Sample, labelled: bool) -> str:

@@ -9,6 +9,7 @@ from adlcert.certificate.guards.instance import learned_values
 from adlcert.certificate.guards.model import impure, unowned_state
 from adlcert.certificate.guards.reference import reference_obstacles
 from adlcert.certificate.network import Network
+from adlcert.certificate.processes import require_alike
 from adlcert.certificate.proofs.base import Covered, Proof
 from adlcert.certificate.sample import Sample
 
@@ -16,6 +17,7 @@ from adlcert.certificate.sample import Sample
 def input_obstacles(evidence: Evidence, proof: Proof | type[Proof], test: Sample | None = None) -> Iterator[str]:
     """Those that can be found before anything is counted."""
     sample, repeats = evidence.sample, evidence.terms.repeats
+    require_alike(evidence.processes, sample)
     yield from learned_values(evidence)
     yield from reference_obstacles(evidence, evidence.weights if proof.uses_initial_weights else None)
     yield from sample_obstacles(sample, "data", repeats=repeats)

@@ -43,7 +43,8 @@ def ordering_column(sample: Sample, what: str) -> Iterator[str]:
             way_out = "" if counts else " If it is a measurement that new examples have too, do not sort by it."
             yield (
                 f"The input column {name} of the {what} numbers or dates the rows, and their order gives the labels "
-                f"away. New examples will not follow that order. Leave the column out, and train without it.{way_out}"
+                f"away. New examples will not follow that order. Leave the column out, with --drop, and train "
+                f"without it.{way_out}"
             )
             return
 

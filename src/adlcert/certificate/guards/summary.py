@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
+from adlcert.certificate.builtin.table import FIRST_TEXT, KINDS, NUMBERS, is_table
 from adlcert.certificate.sample import Sample
 
 Array = NDArray[Any]
@@ -60,6 +61,8 @@ def _summarise(sample: Sample) -> Summary:
 
 def _fields(sample: Sample, positions: Tensor) -> list[Tensor]:
     inputs = sample.take(positions)
+    if isinstance(inputs, dict) and is_table(inputs):  # a column of texts is one of small codes
+        return [inputs[NUMBERS].where(inputs[KINDS] < FIRST_TEXT, inputs[KINDS] % 1021)]
     return [inputs[name] for name in sorted(inputs)] if isinstance(inputs, dict) else [inputs]
 
 

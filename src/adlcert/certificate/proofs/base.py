@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.fields import Strict
+from adlcert.certificate.fields import Strict, Terms
 from adlcert.certificate.metrics.base import Metric, Tally
 from adlcert.certificate.network import Network
 from adlcert.certificate.state import State
@@ -38,12 +38,21 @@ class Proof(Strict):
     uses_initial_weights: ClassVar[bool] = False  # and so may rest on a given reference that is not pretrained
     trains: ClassVar[bool] = False  # and so needs inputs whose last bits are the same on every machine
 
+    @property
+    def builds(self) -> bool:
+        """Its architecture is a built-in one, so the verifier names none."""
+        return False
+
     @abstractmethod
     def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings: ...
 
     @abstractmethod
     def decode(self, message: Bits, reference: State) -> State:
         """The weights that the message names without any data, for `export`."""
+
+    def names(self, weights: State, terms: Terms, reference: State) -> bool:
+        """Does it pin these very weights itself?"""
+        return False
 
     def bound(self, message: Bits, shapes: State, metric: Metric, tally: Tally, budget: Budget) -> Fraction:
         return metric.bound(tally, budget)

@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from adlcert.errors import InputError
-from adlcert.inputs.data import number_tables
+from adlcert.inputs.data import input_tables
 from adlcert.inputs.data.array_files import read_array
 from adlcert.inputs.data.examples import DataRequest, Examples, as_array, from_arrays
 from adlcert.inputs.data.roles import are_parts, name_parts
@@ -27,7 +27,7 @@ def read(data: Any, request: DataRequest) -> Examples | None:
     if isinstance(data, Path) and request.labelled:
         raise InputError(f"{data} holds one array, so no labels. Name both files, joined by a comma: {data},LABELS")
     may_be_table = len(parts) == (2 if request.labelled else 1)
-    table = number_tables.read(parts[0], replace(request, labelled=False), inputs_only=True) if may_be_table else None
+    table = input_tables.read(parts[0], replace(request, labelled=False), inputs_only=True) if may_be_table else None
     if table is None:
         return from_arrays(*name_parts(parts, request))
     labels = as_array(parts[1], "The labels") if request.labelled else None

@@ -173,8 +173,12 @@ def _heads_texts(cells: list[str], below: list[Row], names: Collection[str]) -> 
 def _heads_numbers(cells: list[str], below: list[Row], label: str | None, place: str) -> bool:
     filled = _filled(cells)
     texts = [cell for cell in filled if number_text(cell) is None]
-    if 2 * len(texts) > len(filled):
-        return True
+    if 2 * len(texts) > len(filled):  # unless they are categories, which come again in their own columns
+        rows = [row for _, row in below if row != cells and len(row) == len(cells)]
+        again = [
+            cell for at, cell in enumerate(cells) if cell.strip() in texts and any(row[at] == cell for row in rows)
+        ]
+        return 2 * len(again) <= len(texts)
     is_a_value = any(text in _filled(row) for text in texts for _, row in below)
     if not is_a_value and any(text.lower() in LABEL_NAMES or text == label for text in texts):
         return True

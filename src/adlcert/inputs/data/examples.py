@@ -27,6 +27,10 @@ class DataRequest:
     required: int = 1  # how many of them have no default
     features: tuple[str, ...] | None = None  # the columns that a table must have
     width: int | None = None  # how many numbers make one input, where that is known
+    drop: tuple[str, ...] = ()  # columns to leave out
+    raw: bool = False  # a table's cells may hold anything, since a built-in network reads them
+    finds_counters: bool = False  # and drops any column that only numbers the rows
+    size: tuple[int, int] | None = None  # the width and height to which image files are resized
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,13 @@ class Examples:
     decisions: tuple[str, ...] = ()
     features: tuple[str, ...] | None = None  # a table's named columns
     folders: tuple[str, ...] | None = None  # an image folder's classes, in order
+    files: tuple[str, ...] = ()  # and its images
     in_grey: "Examples | None" = None  # the same images, for a model that takes one channel
     stored: Callable[[int], bytes] | None = None  # an example's bytes before a preprocessing, if there is one
     left_out: Mapping[str, Any] = field(default_factory=dict)  # the columns or keys that are neither input nor label
     other_part: bool = False  # an archive has several parts, and the user named none
+    dropped: Mapping[str, int] | None = None  # a table's columns, with their places among the would-be inputs
+    texts: Mapping[str, int] = field(default_factory=dict)  # in a raw table, each with its kind
     slow: bool = False  # `fetch` decodes or computes each example
 
     def __post_init__(self) -> None:

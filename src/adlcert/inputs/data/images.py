@@ -21,7 +21,7 @@ def read(root: Any, request: DataRequest) -> Examples | None:
     if not isinstance(root, Path) or not root.is_dir():
         return None
     if not request.labelled:
-        return _from_files(_images_under(root), root)
+        return _from_files(_images_under(root), root, request.size)
     folders = sorted(entry.name for entry in root.iterdir() if entry.is_dir() and _is_visible(entry.name))
     if not folders:
         raise InputError(f"{root} has no subfolders. Put the images of each class in a subfolder named after it.")
@@ -29,11 +29,15 @@ def read(root: Any, request: DataRequest) -> Examples | None:
         raise InputError(f"{root} holds {listed(folders)}, which are not classes. Name one of those folders.")
     groups = [_images_under(root / name) for name in folders]
     labels = np.repeat(folders, [len(group) for group in groups])
-    return _from_files([path for group in groups for path in group], root, labels, tuple(folders))
+    return _from_files([path for group in groups for path in group], root, request.size, labels, tuple(folders))
 
 
 def _from_files(
-    paths: list[Path], root: Path, labels: Array | None = None, folders: tuple[str, ...] | None = None
+    paths: list[Path],
+    root: Path,
+    size: tuple[int, int] | None,
+    labels: Array | None = None,
+    folders: tuple[str, ...] | None = None,
 ) -> Examples:
     if not paths:
         raise InputError(f"{root} holds no images ({', '.join(sorted(_SUFFIXES))}).")
@@ -41,7 +45,7 @@ def _from_files(
     def in_mode(mode: str, word: str) -> Examples:
         def fetch(positions: Array) -> Fields:
             chosen = [paths[position] for position in positions]
-            images = [_pixels(path, mode) for path in chosen]
+            images = [_pixels(path, mode, size) for path in chosen]
             for path, image in zip(chosen, images, strict=True):
                 if image.shape != images[0].shape:
                     raise InputError(
@@ -50,20 +54,26 @@ def _from_files(
                     )
             return {ONLY: np.stack(images)}
 
-        return Examples(
-            len(paths), fetch, labels, (f"Every image is converted to {word}.",), folders=folders, slow=True
-        )
+        decision = f"Every image is converted to {word}" + (f" and resized to {size[0]}×{size[1]}." if size else ".")
+        return Examples(len(paths), fetch, labels, (decision,), folders=folders, files=files, slow=True)
 
+    files = tuple(path.relative_to(root).as_posix() for path in paths)
     return replace(in_mode("RGB", "RGB"), in_grey=in_mode("L", "grey"))
 
 
-def _pixels(path: Path, mode: str) -> Array:
+def pixels_of(image: Image.Image, mode: str, size: tuple[int, int] | None) -> Array:
     """Bytes of shape (channels, height, width)."""
+    converted = (image.convert("RGBA") if image.mode == "P" else image).convert(mode)  # a palette may have transparency
+    if size:
+        converted = converted.resize(size, Image.Resampling.BILINEAR)
+    return np.atleast_3d(np.asarray(converted)).transpose(2, 0, 1)
+
+
+def _pixels(path: Path, mode: str, size: tuple[int, int] | None) -> Array:
     with parsing(path, "an image"), Image.open(path, formats=_FORMATS) as image:
         if image.mode.startswith(("I", "F")):
             raise InputError(f"{path} has more than 8 bits a pixel, which would be clipped. Save the data as arrays.")
-        opaque = image.convert("RGBA") if image.mode == "P" else image  # a palette may have transparency
-        return np.atleast_3d(np.asarray(opaque.convert(mode))).transpose(2, 0, 1)
+        return pixels_of(image, mode, size)
 
 
 def _images_under(root: Path) -> list[Path]:

@@ -5,17 +5,19 @@ the same map for every sample from one distribution, or refuses, provided that t
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from adlcert.certificate.classes import as_number, label_key
+from adlcert.certificate.choices import as_number, label_key
 from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import Array
 
 _NAME_THEM = "List the label of each of the model's outputs, in order, with --classes"
+MOST_CLASSES = 10_000  # of a built-in network
 _MISSING = ("", "nan", "None", "<NA>", "NaT")
 
 
@@ -68,7 +70,8 @@ def choose_map(labels: Array, count: int) -> LabelMap:
         )
     from_zero = keys & set(numbered(count)) if "0" in keys else set()
     if keys == from_zero:
-        return named_map(numbered(count), count)
+        truths = len(names) == count and all(name.isalpha() for name in names)  # false and true keep their names
+        return named_map(sorted(names, key=label_key) if truths else numbered(count), count)
     # With 0 and another class number among the labels, some other sample would have been read by the rule above.
     if len(keys) < count or len(from_zero) > 1:
         raise InputError(
@@ -77,6 +80,33 @@ def choose_map(labels: Array, count: int) -> LabelMap:
         )
     are_numbers = all(as_number(key) is not None for key in keys)
     return named_map(sorted(keys, key=float) if are_numbers else sorted(names), count)
+
+
+def own_map(labels: Array) -> LabelMap:
+    """The labels that occur, sorted, for a network that learns its classes from the seen ones."""
+    if _is_one_hot(labels):
+        return LabelMap(numbered(labels.shape[1]))
+    names, _ = _distinct(labels)
+    if gaps := [name for name in names if name in ("?", "NA", "N/A")]:
+        raise InputError(f"Some labels are {gaps[0]!r}. Delete the rows that have no label, or rename that class.")
+    spelled = {label_key(name): name for name in reversed(names)}
+    _require_two(set(spelled))
+    if len(spelled) > max(20, min(len(labels) // 4, MOST_CLASSES)):
+        raise InputError(
+            f"The {len(labels):,} examples have {len(spelled):,} different labels ({listed(names)}), which is too many "
+            "for classes. Check that --label names the labels."
+        )
+    are_numbers = all(as_number(key) is not None for key in spelled)
+    return LabelMap(tuple(spelled[key] for key in (sorted(spelled, key=float) if are_numbers else sorted(spelled))))
+
+
+def as_labels(classes: Sequence[str]) -> Array:
+    """The classes' names as the numbers or truth values that they spell, if they all do."""
+    for parse in int, float, {"False": False, "True": True}.__getitem__:
+        with suppress(ValueError, KeyError):
+            if [str(value) for value in map(parse, classes)] == list(classes):
+                return np.array(list(map(parse, classes)))
+    return np.array(classes, object)
 
 
 def classes_seen(labels: Array) -> int:

@@ -53,7 +53,7 @@ def plain_layout(stored: Array, *, scale: bool, keyword: bool = False) -> Layout
     shape = stored.shape[1:]
     if scale and stored.dtype == np.uint8 and (len(shape) > 1 or not keyword):
         layout = Layout((1, *shape) if len(shape) == 2 else shape, scaled=True)
-        return channels_first(layout) if _ends_in_channels(shape) else layout
+        return channels_first(layout) if ends_in_channels(shape) else layout
     return Layout(shape, {"f": torch.float32, "b": torch.bool}.get(stored.dtype.kind, torch.int64))
 
 
@@ -65,7 +65,7 @@ def by_key(inputs: Inputs) -> dict[str, Tensor]:
     return inputs if isinstance(inputs, dict) else {ONLY: inputs}
 
 
-def _ends_in_channels(shape: tuple[int, ...]) -> bool:
+def ends_in_channels(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] in CHANNELS and shape[0] not in (1, 3)
 
 

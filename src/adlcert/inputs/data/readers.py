@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from adlcert.errors import InputError
-from adlcert.inputs.data import archives, arrays, datasets, images, number_tables
+from adlcert.inputs.data import archives, arrays, datasets, images, input_tables
 from adlcert.inputs.data.examples import DataRequest, Examples
 from adlcert.inputs.files import existing_file
 
@@ -16,7 +16,7 @@ class DataReader(Protocol):
 
 
 # In order: `arrays` takes any file that is left, and `datasets` anything with a length.
-READERS: tuple[DataReader, ...] = (images.read, archives.read, number_tables.read, arrays.read, datasets.read)
+READERS: tuple[DataReader, ...] = (images.read, archives.read, input_tables.read, arrays.read, datasets.read)
 
 
 def read_examples(data: Any, request: DataRequest) -> Examples:
@@ -26,6 +26,8 @@ def read_examples(data: Any, request: DataRequest) -> Examples:
         data = whole if whole.is_dir() else tuple(map(existing_file, names)) if names[1:] else existing_file(names[0])
     for read in READERS:
         if (examples := read(data, request)) is not None:
+            if request.drop and examples.dropped is None:
+                raise InputError("--drop leaves columns out of a table, and this data is none.")
             return examples
     raise InputError(
         f"Cannot read a {type(data).__name__} as data. Give a path, (inputs, labels), a DataFrame, a Dataset or a "

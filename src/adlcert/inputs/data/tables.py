@@ -74,6 +74,17 @@ def table_examples(
     return Examples(len(table.places), fetch, labels, tuple(decisions), left_out=unused)
 
 
+def dropped_among(inputs: Sequence[str], table: DataTable, request: DataRequest) -> dict[str, int]:
+    """The inputs that --drop names, with their places. Columns that are asked for by name are all kept."""
+    if request.features and table.has_header:
+        return {}
+    if unknown := [name for name in request.drop if name not in table.names]:
+        raise InputError(f"{table.source} has no column {listed(unknown)} to drop. It has {listed(table.names, 30)}.")
+    if request.label in request.drop or set(inputs) <= set(request.drop):
+        raise InputError(f"--drop leaves {table.source} without its labels or without inputs.")
+    return {name: place for place, name in enumerate(inputs) if name in request.drop}
+
+
 def is_frame(data: Any) -> bool:
     return type(data).__module__.split(".")[0] in ("pandas", "pyarrow") and hasattr(data, "columns")
 

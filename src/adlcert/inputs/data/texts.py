@@ -14,7 +14,7 @@ from adlcert.inputs.data.datasets import loader_dataset, require_positions
 from adlcert.inputs.data.delimited import number_text
 from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
 from adlcert.inputs.data.roles import LABEL_NAMES, are_parts, find_label
-from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, read_table, table_examples
+from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, dropped_among, read_table, table_examples
 from adlcert.inputs.files import existing_file
 
 TEXT_NAMES = (
@@ -27,11 +27,13 @@ _RAW = "An hf: model tokenises for itself, so give the raw texts"
 def read_texts(data: Any, request: DataRequest, wanted: tuple[str, ...] | None) -> Examples:
     """An example's input is a row of one or two strings. `wanted` names their columns."""
     table = _as_table(data, request, wanted or ())
+    dropped = dropped_among(table.names, table, request)
     label, texts = _choose(table, request, wanted)
     rows = np.empty((len(table.places), len(texts)), object)
     for index, name in enumerate(texts):
         rows[:, index] = _texts(table, name)
-    return replace(table_examples(table, request, texts, label, lambda at: {ONLY: rows[at]}), features=tuple(texts))
+    examples = table_examples(table, request, texts, label, lambda at: {ONLY: rows[at]})
+    return replace(examples, features=tuple(texts), dropped=dropped)
 
 
 def _as_table(data: Any, request: DataRequest, wanted: tuple[str, ...]) -> DataTable:
@@ -84,7 +86,9 @@ def _choose(table: DataTable, request: DataRequest, wanted: tuple[str, ...] | No
         wanted = request.features
     if missing := [name for name in wanted or () if name not in names]:
         raise InputError(f"{source} has no column {listed(missing)}. It has {listed(names)}.")
-    others = [name for name in names if name not in (wanted or ()) and not INDEX.fullmatch(name) and name != "idx"]
+    others = [
+        name for name in names if name not in (*(wanted or ()), *request.drop, "idx") and not INDEX.fullmatch(name)
+    ]
     usual = [name for name in others if name.lower() in TEXT_NAMES]
     label = find_label(others, request, source)
     if label is None and (request.labelled or len(others) > len(request.features or others)):

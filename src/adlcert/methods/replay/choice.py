@@ -4,32 +4,32 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.evidence import Checkpoint
+from adlcert.certificate.builtin.networks import usual_width
+from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
-from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.cost import Cost, cost
+from adlcert.certificate.proofs.replay.head import last_layer
 from adlcert.certificate.proofs.replay.images import is_image
+from adlcert.certificate.proofs.replay.job import Job, job_of, parts_of, with_fitted_head
 from adlcert.certificate.proofs.replay.obstacles import obstacles
 from adlcert.certificate.proofs.replay.recipe import LENGTHS, Recipe, write_recipe
 from adlcert.certificate.proofs.replay.run import Run
-from adlcert.certificate.proofs.replay.settings import Settings, held_share, settle
-from adlcert.certificate.proofs.replay.training import ALONE, Diverged, replay
+from adlcert.certificate.proofs.replay.settings import Settings
+from adlcert.certificate.proofs.replay.training import Diverged, replay
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
+from adlcert.certificate.state import tensors
 from adlcert.certificate.tails import binomial_bound
 from adlcert.errors import InputError
 from adlcert.methods.replay.effort import ALLOWANCES, Allowance
 from adlcert.methods.replay.symmetry import augmentation
 
-Deal = Callable[[Fraction], tuple[Tensor, Tensor]]  # a held share, to the positions of the seen and the held examples
 T = TypeVar("T")
 
 PILOT_SHARE = 0.06  # of the final run's steps
@@ -42,82 +42,78 @@ def error_bound(network: Network, held: Sample, bits: int) -> float:
     return float(binomial_bound(mistakes, len(held), Fraction(1, 20), bits))
 
 
-def choose_recipe(
-    architecture: Network,
-    reference: State,
-    sample: Sample,
-    deal: Deal,
-    effort: str,
-    dials: Mapping[str, Any],
-    *,
-    pretrained: bool = False,
-    device: torch.device | str = "cpu",
-    processes: Processes = ALONE,
-    progress: Callable[[str, float, None], None] = lambda *_: None,
-    checkpoint: Checkpoint | None = None,
-) -> Recipe:
+def choose_recipe(evidence: Evidence, effort: str, dials: Mapping[str, Any]) -> Recipe:
     """A recipe that has no obstacles. `dials` are the fields that the user has fixed."""
     recipe = Recipe(**dials)
     if not recipe.trains:
         return recipe
-    seen, held = map(sample.subset, deal(held_share(recipe, len(sample))))
     fixed = {*dials, "length"} if "epochs" in dials else set(dials)
-    job = architecture, reference, seen
-    allowance = ALLOWANCES[effort]
-    chooser = _Chooser(recipe, fixed, allowance, job, held, pretrained, device, processes, progress, checkpoint)
-    first = chooser.repeatable(chooser.affordable())
+    chooser = _Chooser(evidence, *parts_of(recipe, evidence), fixed, ALLOWANCES[effort])
+    first = chooser.repeatable(chooser.head_if_need_be(recipe))
     best = chooser.improved(chooser.augmented(first))
     return chooser.shortest(chooser.repeatable(best) if best.length > first.length else best)
 
 
 @dataclass
 class _Chooser:
-    start: Recipe
+    """All processes follow the first one's findings."""
+
+    evidence: Evidence
+    seen: Sample
+    held: Sample
     fixed: set[str]
     allowance: Allowance
-    job: tuple[Network, State, Sample]  # the architecture, the reference and the seen part
-    held: Sample
-    pretrained: bool
-    device: torch.device | str
-    processes: Processes  # all follow the first one's findings
-    progress: Callable[[str, float, None], None]
-    checkpoint: Checkpoint | None
     spent: float = 0
     scores: dict[Recipe, float] = field(default_factory=dict)
 
-    def affordable(self) -> Recipe:
-        recipe, settings = self.start, self._settings(self.start)
-        if not settings.steps:
+    def head_if_need_be(self, recipe: Recipe) -> Recipe:
+        """A pretrained body that is too slow to train for this effort stays frozen."""
+        whole = self.affordable(recipe)
+        job = self._job(whole)
+        if not job.pretrained or self.fixed & {"moving", "length"} or self._work(whole) <= self.allowance.operations:
+            return whole
+        has_head = last_layer(job.architecture.with_weights(job.start), job.seen)
+        return self.affordable(replace(recipe, moving="head")) if has_head else whole
+
+    def affordable(self, recipe: Recipe) -> Recipe:
+        if not (settings := self._settings(recipe)).steps:
             return recipe
-        if "part" not in self.fixed and self._cost.numbers * settings.batch / settings.parts > PART_NUMBERS:
-            recipe = replace(recipe, part=2 ** max(2, math.floor(math.log2(PART_NUMBERS / self._cost.numbers))))
+        numbers = self._cost(recipe).numbers
+        if "part" not in self.fixed and numbers * settings.batch / settings.parts > PART_NUMBERS:
+            recipe = replace(recipe, part=2 ** max(2, math.floor(math.log2(PART_NUMBERS / numbers))))
         if "length" in self.fixed:
             return recipe
+        least = self.allowance.least_steps // (2 if self._job(recipe).pretrained else 1)
         usual = [replace(recipe, length=length) for length in sorted(LENGTHS) if 0 < length <= 1]
-        shortest = next((each for each in usual if self._settings(each).steps >= self.allowance.least_steps), usual[-1])
+        shortest = next((each for each in usual if self._settings(each).steps >= least), usual[-1])
         fitting = [each for each in usual if self._work(each) * (1 + PILOT_SHARE) <= self.allowance.operations]
         return max([shortest, *fitting], key=lambda each: each.length)
 
     def repeatable(self, recipe: Recipe) -> Recipe:
         """Each coarser grid halves the chance that two machines part."""
         coarser = [] if "fineness" in self.fixed else range(self._settings(recipe).fineness - 1, 0, -1)
+        job = with_fitted_head(self._job(recipe), recipe, self.evidence)
         for each in recipe, *(replace(recipe, fineness=fineness) for fineness in coarser):
-            found = obstacles(each, *self.job, pretrained=self.pretrained, device=self.device)
-            if not (found := self.processes.gather(found)[0]):
+            found = obstacles(each, *job[:3], pretrained=job.pretrained, device=self.evidence.device)
+            if not (found := self.evidence.processes.gather(found)[0]):
                 return each
         raise InputError(" ".join(found))
 
     def augmented(self, recipe: Recipe) -> Recipe:
-        if not self._has_images or {"move", "mirror"} <= self.fixed:
+        if not self._has_images(recipe) or {"move", "mirror"} <= self.fixed:
             return recipe
         settings = self._settings(recipe)
-        epochs = settings.steps / (len(self.job[2]) // settings.batch)
+        epochs = settings.steps / (len(self.seen) // settings.batch)
         share = min(1, max(PILOT_SHARE, PILOT_STEPS / settings.steps))
         pilot = replace(recipe, epochs=share * epochs, move="none", mirror=False)
+        if self.evidence.builtin:  # a narrow one notices the same changes
+            pilot = replace(pilot, width=16)
         found = self._trial(pilot, "Studying the images", partial(augmentation, held=self.held, epochs=epochs)) or {}
         return replace(recipe, **{name: found[name] for name in found.keys() - self.fixed})
 
     def improved(self, recipe: Recipe) -> Recipe:
+        if recipe.moving == "head":  # judging each trial would take a pass through the slow body
+            return recipe
         for name, values in self._directions(recipe):
             for other in (replace(recipe, **{name: value}) for value in values if name not in self.fixed):
                 untried = {recipe, other} - self.scores.keys()
@@ -130,12 +126,12 @@ class _Chooser:
     def shortest(self, recipe: Recipe) -> Recipe:
         """The same run in fewer bits, if the user's epochs are one of the lengths."""
         others = (replace(recipe, epochs=None, length=length) for length in LENGTHS if length)
-        same = [other for other in others if self._settings(other) == self._settings(recipe)]
+        same = [other for other in others if self._run(other) == self._run(recipe)]
         return min([recipe, *same], key=lambda each: len(write_recipe(each)))
 
     def _directions(self, recipe: Recipe) -> list[tuple[str, list[Any]]]:
         """A dial and its values, which are tried in turn for as long as the bound improves."""
-        settings = self._settings(recipe)
+        settings, images = self._settings(recipe), self._has_images(recipe)
 
         def lengths(*factors: float) -> tuple[str, list[float]]:
             return "length", [recipe.length * factor for factor in factors if recipe.length * factor in LENGTHS]
@@ -143,10 +139,10 @@ class _Chooser:
         def rates(*factors: float) -> tuple[str, list[float]]:
             return "rate", [float(f"{settings.rate * factor:.0e}") for factor in factors if "rate" not in self.fixed]
 
-        moves = [("move", [move]) for move in ("shift", "none", "warp") if self._has_images and move != recipe.move]
+        moves = [("move", [move]) for move in ("shift", "none", "warp") if images and move != recipe.move]
         if not self.allowance.thorough:
             return [lengths(1 / 4, 1 / 8, 1 / 16), *moves, rates(0.3, 0.1)]
-        mirror = "mirror", [not recipe.mirror] if self._has_images else []
+        mirror = "mirror", [not recipe.mirror] if images else []
         optimiser = "optimiser", ["adam" if settings.optimiser == "muon" else "muon"]
         others: list[tuple[str, list[Any]]] = [mirror, rates(0.3, 0.1), rates(3), optimiser, ("decay", [0.5])]
         return [lengths(2, 4, 8), lengths(1 / 4, 1 / 8, 1 / 16), *moves, *others]
@@ -160,37 +156,51 @@ class _Chooser:
     def _trial(self, recipe: Recipe, doing: str, judge: Callable[[Network], T]) -> T | None:
         """None if the run diverges. A finished trial's verdict takes the place of its saved state."""
         self.spent += self._work(recipe)
-        checkpoint = self.checkpoint and self.checkpoint.part(f"{doing}: {recipe}")
+        evidence = self.evidence
+        checkpoint = evidence.checkpoint and evidence.checkpoint.part(f"{doing}: {recipe}")
         if checkpoint and "verdict" in (saved := checkpoint.load() or {}):
             return saved["verdict"]
+        job = with_fitted_head(self._job(recipe), recipe, evidence)
         try:
             state = replay(
                 recipe,
-                *self.job,
-                pretrained=self.pretrained,
-                device=self.device,
-                processes=self.processes,
-                progress=lambda _, fraction, estimate: self.progress(doing, fraction, estimate),
+                *job[:3],
+                pretrained=job.pretrained,
+                device=evidence.device,
+                processes=evidence.processes,
+                progress=lambda _, fraction, estimate: evidence.progress(doing, fraction, estimate),
                 checkpoint=checkpoint,
             )
-            verdict = self.processes.gather(judge(self.job[0].with_weights(state, self.device)))[0]
+            network = job.finished(state)
+            verdict = evidence.processes.gather(judge(network.with_weights(tensors(network.module), evidence.device)))[
+                0
+            ]
         except Diverged:
             verdict = None
         if checkpoint:
             checkpoint.offer({"verdict": verdict})
         return verdict
 
+    def _job(self, recipe: Recipe) -> Job:
+        return job_of(recipe, self.evidence, self.seen)
+
     def _settings(self, recipe: Recipe) -> Settings:
-        return settle(recipe, self.job[0].module, len(self.job[2]), self.pretrained)
+        return self._job(recipe).settings(recipe)
+
+    def _run(self, recipe: Recipe) -> tuple[Settings, int | None]:
+        """All that tells two runs apart."""
+        return self._settings(recipe), self._width(recipe)
+
+    def _width(self, recipe: Recipe) -> int | None:
+        return (recipe.width or usual_width(self.seen, recipe.length)) if self.evidence.builtin else None
 
     def _work(self, recipe: Recipe) -> float:
-        return self._cost.of(self._settings(recipe))
+        return self._cost(recipe).of(self._settings(recipe))
 
-    @cached_property
-    def _cost(self) -> Cost:
+    def _cost(self, recipe: Recipe) -> Cost:
         """Counted on the CPU, so that the choice is the same with a GPU."""
-        return cost(Run(self._settings(self.start), *self.job, self.pretrained))
+        key = "cost", self.seen, self._width(recipe), recipe.moving
+        return self.evidence.once(key, lambda: cost(Run(self._settings(recipe), *self._job(recipe)[:4])))
 
-    @cached_property
-    def _has_images(self) -> bool:
-        return any(map(is_image, tree_leaves(self.job[2].take(torch.arange(1)))))
+    def _has_images(self, recipe: Recipe) -> bool:
+        return any(map(is_image, tree_leaves(self._job(recipe).seen.take(torch.arange(1)))))

@@ -1,19 +1,16 @@
 """`train`'s method: choose a recipe for the core to follow."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.proofs.base import Proof
-from adlcert.certificate.proofs.replay.constants import with_exact_constants
+from adlcert.certificate.proofs.base import NoProof, Proof
+from adlcert.certificate.proofs.replay.job import job_of, parts_of
 from adlcert.certificate.proofs.replay.limits import require_within_limits
 from adlcert.certificate.proofs.replay.proof import ReplayProof
 from adlcert.certificate.proofs.replay.recipe import Recipe, write_recipe
-from adlcert.certificate.proofs.replay.settings import held_share
-from adlcert.certificate.proofs.replay.split import split
 from adlcert.errors import InputError
 from adlcert.methods.problem import Effort
 from adlcert.methods.replay.choice import choose_recipe
@@ -26,28 +23,19 @@ class ReplayMethod:
     proof = ReplayProof
 
     def obstacles(self, evidence: Evidence) -> list[str]:
-        recipe, sample = Recipe(**self.dials), evidence.sample
+        if "width" in self.dials and not evidence.builtin:
+            return ["`width` sizes a built-in network. Size your own with --model-arguments."]
+        if "moving" in self.dials and evidence.builtin:
+            return ["A built-in network has no pretrained body, so it takes no `moving`."]
+        recipe = replace(Recipe(**self.dials), moving=None)  # a head's features would take long
         try:
-            start, _ = with_exact_constants(evidence)
-            if self.dials.keys() & {"epochs", "length"}:  # otherwise the length is chosen to fit
-                seen = sample.subset(split(sample.digests, held_share(recipe, len(sample)))[0])
-                require_within_limits(recipe, evidence.architecture, start, seen, evidence.terms.pretrained)
-        except InputError as error:
+            job = job_of(recipe, evidence, parts_of(recipe, evidence)[0])
+            if self.dials.keys() & {"epochs", "length"} and "moving" not in self.dials:  # else it is chosen to fit
+                require_within_limits(recipe, job)
+        except (InputError, NoProof) as error:
             return [str(error)]
         return []
 
     def propose(self, evidence: Evidence, budget: Budget) -> tuple[Proof, Bits]:
-        recipe = choose_recipe(
-            evidence.architecture,
-            evidence.reference,
-            evidence.sample,
-            partial(split, evidence.sample.digests),
-            self.effort,
-            self.dials,
-            pretrained=evidence.terms.pretrained,
-            device=evidence.device,
-            processes=evidence.processes,
-            progress=evidence.progress,
-            checkpoint=evidence.checkpoint,
-        )
-        return ReplayProof(checksums=[]), write_recipe(recipe)
+        recipe = choose_recipe(evidence, self.effort, self.dials)
+        return ReplayProof(builtin=evidence.builtin, checksums=[]), write_recipe(recipe)

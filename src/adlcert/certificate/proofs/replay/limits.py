@@ -1,13 +1,10 @@
 """A certificate may ask only so much of a verifier."""
 
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.replay.cost import cost, expected_seconds
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
-from adlcert.certificate.proofs.replay.settings import settle
-from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
 from adlcert.errors import InputError
 
 MOST_STEPS = 10**6
@@ -15,11 +12,11 @@ MOST_OPERATIONS = 10**15  # some seven hours of one core
 MOST_NUMBERS = 2**32  # written in one pass through the network
 
 
-def require_within_limits(recipe: Recipe, architecture: Network, start: State, seen: Sample, pretrained: bool) -> None:
-    settings = settle(recipe, architecture.module, len(seen), pretrained)
+def require_within_limits(recipe: Recipe, job: Job) -> None:
+    settings = job.settings(recipe)
     if not settings.steps:
         return
-    each = cost(Run(settings, architecture, start, seen, pretrained))
+    each = cost(Run(settings, *job[:4]))
     for what, asked, most in [
         ("steps", settings.steps, MOST_STEPS),
         ("operations", each.of(settings), MOST_OPERATIONS),
@@ -29,9 +26,6 @@ def require_within_limits(recipe: Recipe, architecture: Network, start: State, s
             raise InputError(f"The recipe asks for {asked:.2g} {what}, and a certificate may ask for {most:.2g}.")
 
 
-def announce_time(recipe: Recipe, architecture: Network, start: State, seen: Sample, evidence: Evidence) -> None:
-    pretrained = evidence.terms.pretrained
-    settings = settle(recipe, architecture.module, len(seen), pretrained)
-    if evidence.announce and settings.steps:
-        run = Run(settings, architecture, start, seen, pretrained, evidence.device)
-        evidence.announce(expected_seconds(run) / evidence.processes.count)
+def announce_time(recipe: Recipe, job: Job, evidence: Evidence) -> None:
+    if evidence.announce and (settings := job.settings(recipe)).steps:
+        evidence.announce(expected_seconds(Run(settings, *job[:4], evidence.device)) / evidence.processes.count)

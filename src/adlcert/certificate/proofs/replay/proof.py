@@ -1,6 +1,8 @@
 """A hold-out bound for the network that a recipe trains. docs/replay.md proves it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,24 +11,24 @@ from pydantic import Field
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.fields import Count, Digest
-from adlcert.certificate.fingerprints import of_state
+from adlcert.certificate.fields import Count, Digest, Terms
+from adlcert.certificate.fingerprints import of_architecture, of_state
 from adlcert.certificate.metrics.base import Metric
+from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.base import Findings, NoProof, Proof
-from adlcert.certificate.proofs.replay.constants import with_exact_constants
+from adlcert.certificate.proofs.replay.job import job_of, parts_of, with_fitted_head
 from adlcert.certificate.proofs.replay.limits import announce_time, require_within_limits
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe
-from adlcert.certificate.proofs.replay.settings import held_share
-from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.proofs.replay.training import MILESTONES, Diverged, replay
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
+from adlcert.certificate.state import State, tensors
 
 NOT_REPRODUCED = "The training was not reproduced"
 
 
 class ReplayProof(Proof):
     kind: Literal["replay"] = "replay"
+    builtin: bool = False
     seen: Count = 0  # the examples that were trained on
     also_seen: Count = 0  # the held ones whose inputs are among those, and which count as mistakes for that
     weights: Digest = "0" * 64
@@ -36,21 +38,31 @@ class ReplayProof(Proof):
     trains = True
     assumptions = ("The data was not edited after a run on it, since any edit changes which examples are held out.",)
 
+    @property
+    def builds(self) -> bool:
+        return self.builtin
+
     def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings:
-        recipe, sample = read_recipe(message), evidence.sample
-        if evidence.weights is not None and not self._names(evidence.weights, evidence):
+        if evidence.weights is not None and not self.names(evidence.weights, evidence.terms, evidence.reference):
             raise NoProof("The weights are not those of the certified network.")
-        seen, held = split(sample.digests, held_share(recipe, len(sample)))
-        state, checksums = self._train(recipe, evidence, sample.subset(seen))
-        also_seen = np.isin(sample.identities[held.numpy()], sample.identities[seen.numpy()])
-        void = torch.from_numpy(also_seen & (not evidence.terms.repeats))
-        network = evidence.network(state)
-        weights = of_state(state, evidence.terms)
-        counted = ReplayProof(seen=len(seen), also_seen=int(void.sum()), weights=weights, checksums=checksums)
-        return Findings(counted, evidence.tallies(network, sample.subset(held), metrics, void), {"trained": network})
+        seen, held = parts_of(recipe := read_recipe(message), evidence)
+        trained, checksums = self._train(recipe, evidence, seen)
+        void = torch.from_numpy(np.isin(held.identities, seen.identities) & (not evidence.terms.repeats))
+        network = replace(evidence, architecture=trained).network(state := tensors(trained.module))
+        found = {"seen": len(seen), "also_seen": int(void.sum()), "checksums": checksums}
+        counted = self.model_copy(update=found | {"weights": self._fingerprint(state, evidence.terms)})
+        return Findings(counted, evidence.tallies(network, held, metrics, void), {"trained": network})
+
+    def names(self, weights: State, terms: Terms, reference: State) -> bool:
+        """The code's constants may differ in their last bits."""
+        constants = (name for name, is_built in terms.constants.items() if is_built)
+        same = all(weights[name].double().allclose(reference[name].double(), atol=1e-6) for name in constants)
+        return same and self._fingerprint(weights, terms) == self.weights
 
     def decode(self, message: Bits, reference: State) -> State:
-        raise NoProof("Its weights come from training again, so give the data too, with --data.")
+        raise NoProof(
+            "Its weights come from training again, so give the data with --data, or the saved ones with --weights."
+        )
 
     def objections(self, found: Any) -> Iterator[str]:
         if (self.weights, self.checksums) != (found.weights, found.checksums):
@@ -61,7 +73,12 @@ class ReplayProof(Proof):
     def summary(self) -> dict[str, Any]:
         return {"seen": self.seen}
 
-    def _train(self, recipe: Recipe, evidence: Evidence, seen: Sample) -> tuple[State, list[str]]:
+    def _fingerprint(self, state: State, terms: Terms) -> str:
+        """No other fingerprint pins the names and shapes of a built-in network's tensors."""
+        values = of_state(state, terms)
+        return sha256((of_architecture(state) + values).encode()).hexdigest() if self.builtin else values
+
+    def _train(self, recipe: Recipe, evidence: Evidence, seen: Sample) -> tuple[Network, list[str]]:
         """Of the evidence's data, only `seen` is used."""
         checksums: list[str] = []
 
@@ -70,14 +87,14 @@ class ReplayProof(Proof):
             if not evidence.by_author and found != self.checksums[: len(found)]:
                 raise NoProof(f"{NOT_REPRODUCED}: it had parted from the author's by checksum {len(found)}.")
 
-        start, constants = with_exact_constants(evidence)
-        job, pretrained = (recipe, evidence.architecture, start, seen), evidence.terms.pretrained
-        require_within_limits(*job, pretrained)
-        announce_time(*job, evidence)
+        job = job_of(recipe, evidence, seen)
+        require_within_limits(recipe, job)
+        announce_time(recipe, job, evidence)
         try:
             state = replay(
-                *job,
-                pretrained=pretrained,
+                recipe,
+                *with_fitted_head(job, recipe, evidence)[:3],
+                pretrained=job.pretrained,
                 device=evidence.device,
                 processes=evidence.processes,
                 progress=evidence.progress,
@@ -86,9 +103,4 @@ class ReplayProof(Proof):
             )
         except Diverged as error:
             raise NoProof(str(error)) from None
-        return state | constants, checksums
-
-    def _names(self, weights: State, evidence: Evidence) -> bool:
-        constants = (name for name, is_built in evidence.terms.constants.items() if is_built)
-        same = all(weights[name].double().allclose(evidence.reference[name].double(), atol=1e-6) for name in constants)
-        return same and of_state(weights, evidence.terms) == self.weights
+        return job.finished(state), checksums

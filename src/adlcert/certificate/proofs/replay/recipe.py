@@ -31,6 +31,8 @@ DIALS = {
     "pixels": Dial(int, 1, 256),
     "smoothing": Dial(float, 0, 0.9),
     "dropout": Dial((False, True)),
+    "width": Dial(int, 1, 512),
+    "moving": Dial(("head", "all")),
 }
 
 
@@ -52,6 +54,8 @@ class Recipe:
     pixels: int | None = None  # the largest shift
     smoothing: float | None = None  # of the labels
     dropout: bool | None = None  # whether the network's dropout layers act
+    width: int | None = None  # of a built-in network's first layer
+    moving: str | None = None  # "head" trains only the last dense layer, on features that are computed once
 
     def __post_init__(self) -> None:
         if self.length not in LENGTHS:

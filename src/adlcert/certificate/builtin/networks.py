@@ -1,0 +1,61 @@
+"""Which built-in network suits the examples, and how wide it is. Only the seen examples are looked at."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from adlcert.certificate.builtin.image import ImageNetwork
+from adlcert.certificate.builtin.table import TableNetwork, is_table
+from adlcert.certificate.network import Network
+from adlcert.certificate.sample import Sample
+from adlcert.certificate.state import State, with_state
+
+Body = TableNetwork | ImageNetwork
+
+
+class BuiltIn(nn.Module):
+    """The body scores the classes that it has seen. Any other gets a score below all of those, so is never chosen."""
+
+    places: Tensor  # for each class, its output of the body, or one past the last
+
+    def __init__(self, body: Body, places: Tensor) -> None:
+        super().__init__()
+        self.body = body
+        self.register_buffer("places", places)
+
+    def forward(self, *inputs: Tensor, **named: Tensor) -> Tensor:
+        scores = self.body(*inputs, **named)
+        return torch.cat([scores, scores.amin(1, keepdim=True) - 1], 1).index_select(1, self.places)
+
+
+def with_own_classes(seen: Sample) -> tuple[Sample, Tensor]:
+    """The examples with only their own classes numbered, and the places of all classes among those."""
+    present, labels = seen.labels.unique(return_inverse=True)
+    outputs = max(2, len(present))
+    places = torch.full((len(seen.classes),), outputs).index_put_((present,), torch.arange(len(present)))
+    return replace(seen, labels=labels, classes=tuple(map(str, range(outputs)))), places
+
+
+def usual_width(seen: Sample, length: float) -> int:
+    """A longer run repays a wider network, so one cheap dial sets both."""
+    if is_table(seen.take(torch.arange(1))):
+        return 128 if len(seen) < 8_000 else 256
+    return {1 / 8: 24, 1 / 4: 32, 1 / 2: 48}.get(length, 16 if length < 1 / 8 else 64)
+
+
+def body_for(seen: Sample, width: int) -> Body:
+    first: Any = seen.take(torch.arange(1))
+    with torch.random.fork_rng(devices=[]):  # the constructors draw weights, which are never used
+        if is_table(first):
+            return TableNetwork.fitted(seen, width, len(seen.classes)).eval()
+        return ImageNetwork(list(first.shape[1:]), width, len(seen.classes)).eval()
+
+
+def network_of(state: State) -> Network:
+    """The built-in network that has these tensors."""
+    inner = {name.removeprefix("body."): tensor for name, tensor in state.items()}
+    with torch.random.fork_rng(devices=[]):
+        body = (ImageNetwork if "shape" in inner else TableNetwork).shaped_for(inner)
+    return Network(with_state(BuiltIn(body, state["places"]), state))
