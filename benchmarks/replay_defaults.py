@@ -13,16 +13,18 @@ import torch
 from sklearn import datasets
 from torch import Tensor, nn
 
+from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.replay.recipe import Recipe, write_recipe
 from adlcert.certificate.proofs.replay.settings import held_share
+from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.proofs.replay.training import replay
 from adlcert.certificate.reference import builtin_reference
 from adlcert.methods.replay.choice import choose_recipe, error_bound
 from benchmarks.datasets import load
 from benchmarks.nets import lenet
-from benchmarks.replay_nets import Recurrent, Transformer, as_sample, dealer
+from benchmarks.replay_nets import Recurrent, Transformer, as_sample
 from benchmarks.training import train
 
 PREFIX = 2  # bits that the format puts before a recipe
@@ -55,9 +57,9 @@ def cases(mnist: Path, fashion: Path) -> dict[str, Callable[[], Case]]:
 
 def measure(x: Tensor, y: Tensor, module: nn.Module, effort: str) -> str:
     sample, architecture, reference = as_sample(x, y), Network(module), builtin_reference(module)
-    deal, started = dealer(sample), time.process_time()
-    recipe = choose_recipe(architecture, reference, sample, deal, effort, {})
-    seen, held = deal(held_share(recipe, len(sample)))
+    started = time.process_time()
+    recipe = choose_recipe(Evidence(architecture=architecture, reference=reference, sample=sample), effort, {})
+    seen, held = split(sample.digests, held_share(recipe, len(sample)))
     network = architecture.with_weights(replay(recipe, architecture, reference, sample.subset(seen)))
     seconds, bits, counted = time.process_time() - started, PREFIX + len(write_recipe(recipe)), sample.subset(held)
     changes = {name: value for name, value in asdict(recipe).items() if value != getattr(Recipe(), name)}

@@ -1,12 +1,8 @@
 """Networks of several kinds, and the plumbing that the replay's benchmarks share."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 
-from adlcert.certificate.fingerprints import example_digests
-from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.sample import Sample
 from benchmarks.nets import lenet, mlp
 from benchmarks.norms import normalised, resnet18
@@ -14,10 +10,6 @@ from benchmarks.norms import normalised, resnet18
 
 def as_sample(x: Tensor, y: Tensor) -> Sample:
     return Sample(lambda positions: x[positions], y, tuple(map(str, range(int(y.max()) + 1))))
-
-
-def dealer(sample: Sample) -> partial[tuple[Tensor, Tensor]]:
-    return partial(split, [digest for batch in sample.batches() for digest in example_digests(*batch)])
 
 
 def four_convolutions() -> nn.Module:

@@ -18,11 +18,12 @@ from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
 from adlcert.certificate.proofs.replay.settings import held_share, settle
+from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.proofs.replay.training import replay
 from adlcert.certificate.reference import builtin_reference
 from benchmarks.datasets import load
 from benchmarks.nets import lenet
-from benchmarks.replay_nets import NETWORKS, as_sample, dealer
+from benchmarks.replay_nets import NETWORKS, as_sample
 from benchmarks.training import train
 
 
@@ -64,7 +65,7 @@ def error(folder: str) -> None:
     taken = seconds(lambda: train(model, x, y))
     print(f"Five epochs of Adam on all examples: {plain_error(Network(model), test):.2%} in {taken:.0f} seconds")
     recipe, sample, architecture, state = Recipe(epochs=2), as_sample(x, y), Network(lenet()), {}
-    seen = sample.subset(dealer(sample)(held_share(recipe, len(sample)))[0])
+    seen = sample.subset(split(sample.digests, held_share(recipe, len(sample)))[0])
     taken = seconds(lambda: state.update(replay(recipe, architecture, builtin_reference(architecture.module), seen)))
     print(f"A replay on the seen part: {plain_error(architecture.with_weights(state), test):.2%} in {taken:.0f}")
 

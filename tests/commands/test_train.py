@@ -14,6 +14,7 @@ from torch import nn
 import adlcert
 from adlcert.api import resuming
 from adlcert.certificate.proofs.replay.run import Run
+from tests.builtin.common import customers
 from tests.commands.common import torchrun
 from tests.common import blobs, digits, mlp, trained_mlp
 from tests.replay.cases import Recurrent, Transformer, convolutional
@@ -42,6 +43,19 @@ def test_train_verify_and_export(run):
     save_file(weights, "other.safetensors")
     status, out, _ = run(f"verify c.json {SHARED} --weights other.safetensors")
     assert status == 1 and "not those of the certified network" in out
+
+
+def test_a_table_needs_no_model_from_training_to_prediction(run):
+    customers().to_csv("customers.csv")
+    (new := customers(40, seed=1)).drop(columns="outcome").to_csv("new.csv")
+    assert run("train --data customers.csv --effort quick --epochs 12 --out c.json --save w --report page.html")[0] == 0
+    assert "adlcert verify c.json --data customers.csv<" in Path("page.html").read_text()
+    assert run("verify c.json --data customers.csv")[1].startswith("Verified.")
+    assert run("predict c.json --weights w --data new.csv --out answers.csv")[0] == 0
+    header, *answers = Path("answers.csv").read_text().splitlines()
+    assert header == "prediction" and (answers == new.outcome).mean() > 0.75
+    assert run("predict c.json --weights weights.safetensors --data new.csv --out answers.csv")[0] == 2
+    assert run("verify c.json --data customers.csv --model nets.py:mlp")[0] == 2
 
 
 def test_two_processes_train_and_verify_as_one_does(run):
@@ -115,6 +129,20 @@ def test_a_pretrained_reference_is_trained_further():
     assert 0 < (certificate.model[0].weight - reference[0].weight).abs().max() < 0.1
     with pytest.raises(adlcert.InputError, match="--reference"):
         adlcert.verify(certificate, mlp, data)
+
+
+@pytest.mark.parametrize("moving", ["head", "all"])
+def test_a_new_head_is_fitted_to_features_on_any_scale(moving):
+    data, reference = blobs(300, seed=5), trained_mlp().state_dict()
+    reference = {name: tensor * (1000 if name < "1" else 0) for name, tensor in reference.items()}
+    options = {"epochs": 1} if moving == "all" else {"dials": {"moving": "head"}}
+    certificate = adlcert.train(mlp, data, reference=reference, pretrained=True, effort="quick", **options)
+    assert adlcert.verify(certificate, mlp, data, reference=reference).bound < 0.35
+    assert certificate.model[0].weight.equal(reference["0.weight"]) == (moving == "head")
+
+
+def test_an_instance_is_said_not_to_be_the_trained_network():
+    assert "not covered" in " ".join(adlcert.train(trained_mlp(), blobs(), effort="quick", epochs=1).decisions)
 
 
 def test_a_folder_of_images_is_decoded_once_however_long_the_training(tmp_path, monkeypatch):

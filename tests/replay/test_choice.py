@@ -8,13 +8,14 @@ from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.settings import held_share
+from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.proofs.replay.training import replay
 from adlcert.certificate.reference import builtin_reference
 from adlcert.errors import InputError
 from adlcert.methods.replay.choice import choose_recipe
 from adlcert.methods.replay.effort import ALLOWANCES, Allowance
 from adlcert.methods.replay.symmetry import augmentation
-from benchmarks.replay_nets import as_sample, dealer
+from benchmarks.replay_nets import as_sample
 from tests.common import blobs
 from tests.replay.cases import work
 
@@ -74,7 +75,7 @@ def test_dials_are_kept_and_the_work_is_limited(monkeypatch):
     monkeypatch.setitem(ALLOWANCES, "quick", Allowance(5e9, 5e9, 1))
     module, sample = nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 3)), as_sample(*blobs(1000))
     recipe = chosen(module, sample, rate=0.02, held=0.3)
-    seen = sample.subset(dealer(sample)(held_share(recipe, 1000))[0])
+    seen = sample.subset(split(sample.digests, held_share(recipe, 1000))[0])
     assert (recipe.rate, len(seen)) == (0.02, 700)
     assert 5e9 / 8 < work(recipe, module, seen) < 5e9
 

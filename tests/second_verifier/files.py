@@ -96,7 +96,8 @@ def checked_proof(proof):
             require(proof["inner"] == {"kind": "decoded"}, "inner")
             require(whole(proof["examples"], 1) and whole(proof["disagreements"], 0, proof["examples"]), "unlabeled")
         case {"kind": "replay"}:
-            require_keys(proof, "kind weights checksums", "seen also_seen")
+            require_keys(proof, "kind weights checksums", "builtin seen also_seen")
+            require(proof.get("builtin", False) is False, "this verifier has no built-in networks")
             proof, checksums = {"seen": 0, "also_seen": 0} | proof, proof["checksums"]
             require(whole(proof["seen"], 0) and whole(proof["also_seen"], 0), "seen")
             require(type(checksums) is list and len(checksums) <= 8, "checksums")

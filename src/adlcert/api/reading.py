@@ -80,7 +80,9 @@ def model_and_data(model: Any, data: Any) -> tuple[Any, Any]:
 
 def read_for_author(sources: Sources, word: Terms, proof: type[Proof]) -> Read:
     if sources.model is None and proof.trains:
-        return _read_builtin(sources, word.model_copy(update={"reference": "builtin"}), by_author=True)
+        return _read_builtin(
+            sources, word.model_copy(update={"reference": "builtin", "pretrained": False}), by_author=True
+        )
     model = read_model(sources.model, sources.model_arguments, has_reference=sources.reference is not None)
     return _read(sources, model, proof, lambda given: authors_terms(model, sources.reference, given, word, proof))
 

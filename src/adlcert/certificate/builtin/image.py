@@ -27,9 +27,9 @@ class ImageNetwork(nn.Module):
             nn.Sequential(*_stage(channels, width)),
             nn.Sequential(*_stage(width, 2 * width)),
             Residual(*_stage(2 * width, 2 * width, pooled=False)),
-            nn.Sequential(*_stage(2 * width, 4 * width)),
+            nn.Sequential(*_stage(2 * width, 3 * width)),
             nn.Flatten(),
-            nn.Linear(4 * width * places, outputs),
+            nn.Linear(3 * width * places, outputs),
         )
 
     def forward(self, images: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from adlcert.certificate.builtin.image import ImageNetwork
 from adlcert.certificate.builtin.table import TableNetwork, is_table
 from adlcert.certificate.network import Network
+from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State, with_state
+from adlcert.certificate.state import State, buffers, with_state
 
 Body = TableNetwork | ImageNetwork
 
@@ -41,8 +42,8 @@ def with_own_classes(seen: Sample) -> tuple[Sample, Tensor]:
 def usual_width(seen: Sample, length: float) -> int:
     """A longer run repays a wider network, so one cheap dial sets both."""
     if is_table(seen.take(torch.arange(1))):
-        return 128 if len(seen) < 8_000 else 256
-    return {1 / 8: 24, 1 / 4: 32, 1 / 2: 48}.get(length, 16 if length < 1 / 8 else 64)
+        return 64 if len(seen) < 8_000 else 128
+    return 16 if length < 1 / 2 else 24 if length < 1 else 32 if length < 4 else 48
 
 
 def body_for(seen: Sample, width: int) -> Body:
@@ -51,6 +52,13 @@ def body_for(seen: Sample, width: int) -> Body:
         if is_table(first):
             return TableNetwork.fitted(seen, width, len(seen.classes)).eval()
         return ImageNetwork(list(first.shape[1:]), width, len(seen.classes)).eval()
+
+
+def start_of(body: Body) -> State:
+    """The built-in reference, with the fitted tables and with every gate open."""
+    return (
+        builtin_reference(body) | buffers(body) | {name: t.detach() for name, t in body.named_parameters(recurse=False)}
+    )
 
 
 def network_of(state: State) -> Network:

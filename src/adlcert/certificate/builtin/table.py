@@ -22,6 +22,7 @@ NUMBERS, KINDS = "cell_numbers", "cell_kinds"  # the names of the two inputs
 NUMBER, DATE, GAP, FIRST_TEXT = range(4)  # a date's number counts days; a text's kind is a hash of it
 LARGEST = 1e30  # numbers are clamped to this, so that their differences stay finite in float32
 PERIODS = (1.0, 7.0, 365.2425)  # in days
+WIDE, NARROW = 3.0, 1.0  # the gains of a column's first ramp, and of its others
 FITTED_ROWS = 2**17
 MOST_RAMPS = MOST_CATEGORIES = 2048  # shared among the columns
 FEWEST_ALIKE = 3  # rows that make a text a category
@@ -63,11 +64,12 @@ class TableNetwork(nn.Module):
     def __init__(self, tables: State, width: int, outputs: int) -> None:
         super().__init__()
         self.encoding = Encoding(tables)
-        first = nn.Linear(self.encoding.size, width), nn.ReLU(), nn.Dropout(0.125)
+        self.gates = nn.Parameter(torch.zeros(self.encoding.size))  # they learn to mute the features that are noise
+        first = nn.Linear(self.encoding.size, width), nn.ReLU(), nn.Dropout(0.25)
         self.layers = nn.Sequential(*first, nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
 
     def forward(self, cell_numbers: Tensor, cell_kinds: Tensor) -> Tensor:
-        return self.layers(self.encoding(cell_numbers, cell_kinds))
+        return self.layers(self.encoding(cell_numbers, cell_kinds) * (1 + 4 * self.gates))
 
     @classmethod
     def fitted(cls, seen: Sample, width: int, outputs: int) -> "TableNetwork":
@@ -82,7 +84,7 @@ class TableNetwork(nn.Module):
 
 def _fit(numbers: NDArray[Any], kinds: NDArray[Any]) -> State:
     rows, columns = kinds.shape
-    bins = max(1, min(16, math.isqrt(rows) // 8, MOST_RAMPS // columns))
+    bins = max(1, min(16, math.isqrt(rows) // 4, MOST_RAMPS // columns))
     ramps: list[Ramp] = []
     categories, others = [], []
     for column in range(columns):
@@ -117,6 +119,3 @@ def _ramps(column: int, period: float, values: NDArray[Any], bins: int) -> Itera
     for start, end, gain in [(*whole, WIDE), *((*pair, NARROW) for pair in pairwise(edges) if len(edges) > 2)]:
         heights = ((ordered - start) / (end - start)).clip(0, 1)
         yield column, period, start, max(end - start, 2.0**-100), math.fsum(heights) / len(heights), gain
-
-
-WIDE, NARROW = 2.0, 0.5

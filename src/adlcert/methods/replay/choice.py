@@ -21,7 +21,7 @@ from adlcert.certificate.proofs.replay.job import Job, job_of, parts_of, with_fi
 from adlcert.certificate.proofs.replay.obstacles import obstacles
 from adlcert.certificate.proofs.replay.recipe import LENGTHS, Recipe, write_recipe
 from adlcert.certificate.proofs.replay.run import Run
-from adlcert.certificate.proofs.replay.settings import Settings
+from adlcert.certificate.proofs.replay.settings import Settings, usual_epochs
 from adlcert.certificate.proofs.replay.training import Diverged, replay
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import tensors
@@ -83,8 +83,10 @@ class _Chooser:
             recipe = replace(recipe, part=2 ** max(2, math.floor(math.log2(PART_NUMBERS / numbers))))
         if "length" in self.fixed:
             return recipe
-        least = self.allowance.least_steps // (2 if self._job(recipe).pretrained else 1)
-        usual = [replace(recipe, length=length) for length in sorted(LENGTHS) if 0 < length <= 1]
+        job = self._job(recipe)
+        least = self.allowance.least_steps // (2 if job.pretrained else 1)
+        longest = 4 if usual_epochs(job.architecture.module, len(job.seen), job.pretrained) < 8 else 1
+        usual = [replace(recipe, length=length) for length in sorted(LENGTHS) if 0 < length <= longest]
         shortest = next((each for each in usual if self._settings(each).steps >= least), usual[-1])
         fitting = [each for each in usual if self._work(each) * (1 + PILOT_SHARE) <= self.allowance.operations]
         return max([shortest, *fitting], key=lambda each: each.length)

@@ -12,6 +12,6 @@ class Allowance(NamedTuple):
 
 ALLOWANCES = {
     "quick": Allowance(2.5e12, 4e11, 32),
-    "normal": Allowance(9.5e12, 5e12, 128),
-    "thorough": Allowance(8e13, 8e13, 512, thorough=True),
+    "normal": Allowance(1.4e13, 5e12, 128),
+    "thorough": Allowance(1.1e14, 1.1e14, 512, thorough=True),
 }

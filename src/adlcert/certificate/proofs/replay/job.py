@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from adlcert.certificate.builtin.networks import body_for, network_of, usual_width, with_own_classes
+from adlcert.certificate.builtin.networks import body_for, network_of, start_of, usual_width, with_own_classes
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.base import NoProof
@@ -15,9 +15,8 @@ from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.settings import Settings, held_share, settle
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.proofs.replay.training import replay
-from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State, buffers, tensors
+from adlcert.certificate.state import State, tensors
 
 
 class Job(NamedTuple):
@@ -78,4 +77,4 @@ def _builtin(seen: Sample, width: int) -> Job:
     def finished(state: State) -> Network:
         return network_of({f"body.{name}": tensor for name, tensor in state.items()} | {"places": places})
 
-    return Job(Network(body), builtin_reference(body) | buffers(body), seen, False, finished)
+    return Job(Network(body), start_of(body), seen, False, finished)

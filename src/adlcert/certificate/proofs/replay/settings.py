@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from torch import nn
 
+from adlcert.certificate.builtin.image import ImageNetwork
+from adlcert.certificate.builtin.table import TableNetwork
 from adlcert.certificate.fields import exact
 from adlcert.certificate.proofs.replay.recipe import Recipe
 
@@ -42,14 +44,23 @@ def held_share(recipe: Recipe, examples: int) -> Fraction:
     return Fraction(_by_size(examples, {0: "1/2", 2_000: "2/5", 8_000: "1/3", 150_000: "1/6"}))
 
 
+def usual_epochs(module: nn.Module, seen: int, pretrained: bool) -> int:
+    if isinstance(module, ImageNetwork) and seen >= 8_000:
+        return 6
+    return 8 if pretrained or seen >= 150_000 else 24
+
+
 def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Settings:
     weights = sum(parameter.numel() for parameter in module.parameters() if parameter.requires_grad)
     # The optimiser's work grows with the weights and not with the batch, so a large network takes larger ones.
     large = weights >= 2**22 and seen >= 8_000 and not pretrained
     usual_batch = _by_size(seen, {0: 32, 2_000: 64, 8_000: 256 if large else 128, 150_000: 512})
     batch = max(1, min(seen, _given(recipe.batch, usual_batch)))
-    usual_epochs = 8 if pretrained or seen >= 150_000 else 24
-    epochs = Fraction(recipe.length) * usual_epochs if recipe.epochs is None else exact(recipe.epochs)
+    epochs = (
+        Fraction(recipe.length) * usual_epochs(module, seen, pretrained)
+        if recipe.epochs is None
+        else exact(recipe.epochs)
+    )
     steps = math.ceil(epochs * (seen // batch)) if weights else 0
     top_rate = _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0001}) if pretrained else 0.01
     any_parts = not any(isinstance(layer, BY_PART) for layer in module.modules())
@@ -60,7 +71,7 @@ def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Se
         any_parts=any_parts,
         optimiser=_given(recipe.optimiser, "adam" if pretrained else "muon"),
         rate=_given(recipe.rate, top_rate * math.sqrt(2048 / max(2048, steps))),
-        decay=_given(recipe.decay, 0.1),
+        decay=_given(recipe.decay, 1 if isinstance(module, TableNetwork) and seen < 8_000 else 0.1),
         fineness=_given(recipe.fineness, 4),
         smoothing=_given(recipe.smoothing, 0.1),
         dropout=_given(recipe.dropout, True),
