@@ -68,7 +68,9 @@ class Certificate(ClaimInWords):
         if self.call.findings is None:
             raise InputError("A pickled result holds no network. `adlcert.export` rebuilds it.")
         covered = self.call.findings.networks[self.claim.covers]
-        return covered.with_weights(tensors(covered.module))
+        # A run may have left tensors on `covered`, such as an attention map, which the architecture does not have.
+        code = self.call.evidence.architecture if self.call.evidence and not self.claim.proof.builds else covered
+        return code.with_weights(tensors(covered.module))
 
     def save(self, path: Location) -> None:
         write_whole(path, write_claim(self.claim))
