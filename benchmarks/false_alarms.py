@@ -24,6 +24,7 @@ from benchmarks.datasets import load
 Drawn = tuple[np.ndarray, np.ndarray]
 KINDS = ("Gaussian", "class blobs", "clusters", "low rank", "heavy tails", "discrete", "sparse", "one-hot", "mixed")
 KINDS += ("harmless id", "sorted")
+SIGNALS = ("random walks", "rounded walks", "sines", "chirps", "tokens")
 
 
 def as_sample(inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...] | None = None) -> Sample:
@@ -63,6 +64,21 @@ def synthetic(kind: str, rng: np.random.Generator, most_rows: int = 200_000) -> 
         order = np.lexsort((inputs[:, 0], scores.argmax(1)))
         return inputs[order], scores.argmax(1)[order]
     return inputs, scores.argmax(1)
+
+
+def signals(kind: str, rng: np.random.Generator) -> Drawn:
+    """Each is drawn on its own. The sines and chirps have no noise, so stretches of them recur."""
+    shape = rows, length = int(20 * 100 ** rng.random()), int(16 * 16 ** rng.random())
+    inputs, labels = rng.normal(size=shape).cumsum(1), rng.integers(2, size=rows)
+    if kind == "rounded walks":
+        inputs = (inputs * rng.choice([1, 3, 10])).round()
+    elif kind in ("sines", "chirps"):
+        times = np.linspace(0, 1, length) ** (1 if kind == "sines" else 2)
+        speeds = 10 + 10 * labels + rng.choice([0, 10]) * rng.random(rows)
+        inputs = np.sin(speeds[:, None] * times + rng.uniform(0, 2 * np.pi, (rows, 1)))
+    elif kind == "tokens":
+        inputs = rng.zipf(1.3, shape) % 5000
+    return inputs, labels
 
 
 def part_of(inputs: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Drawn:
@@ -110,6 +126,7 @@ def main() -> None:
             cost(name, *data)
         return
     refused = [measure(kind, partial(synthetic, kind), options.runs) for kind in KINDS]
+    refused += [measure(kind, partial(signals, kind), options.runs) for kind in SIGNALS]
     real = {
         name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in ("iris", "wine", "breast_cancer", "digits")
     }

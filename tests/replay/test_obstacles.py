@@ -46,6 +46,8 @@ def test_ordinary_networks_pass_even_in_a_long_run(name):
         (lambda _, x: x / 0, "not finite"),
         (lambda self, x: F.dropout(x, 0.1, self.training) + (torch.randn_like(x) if self.training else 0), ""),
         (lambda _, x: x.half().float().amax(1, keepdim=True) + x, ""),
+        (lambda self, x: F.rrelu(x, training=self.training), ""),
+        (lambda _, x: F.rrelu(x, training=True), "rrelu"),
     ],
 )
 def test_operations(function, named):
@@ -60,3 +62,8 @@ def test_weights_that_change_in_a_prediction():
 
 def test_nothing_to_train():
     assert "Nothing can be trained" in found(nn.Linear(6, 3).requires_grad_(False))
+
+
+def test_batch_norm_needs_two_examples():
+    module = nn.Sequential(nn.BatchNorm1d(6), nn.Linear(6, 3))
+    assert "BatchNorm" in found(module, floats(6).subset(torch.arange(1)))

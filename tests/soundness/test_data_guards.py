@@ -1,6 +1,7 @@
 """Each slip in the data is refused before the search, with its cause; its honest twin is not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
@@ -12,8 +13,9 @@ from torch.utils.data import Dataset
 
 import adlcert
 from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
+from adlcert.certificate.guards.windows import overlapping_windows
 from adlcert.certificate.sample import Sample
-from benchmarks.false_alarms import KINDS, synthetic
+from benchmarks.false_alarms import KINDS, SIGNALS, signals, synthetic
 from tests.common import blobs, digits, mlp, quickly, trained_mlp
 
 X, Y = blobs()
@@ -297,3 +299,68 @@ def test_categories_and_measurements_are_not_groups(rng):
 
 def test_flags_that_are_set_once_were_not_min_max_scaled():
     assert not found(np.eye(12), np.arange(12) % 2)
+
+
+@pytest.mark.parametrize("stride", [1, 16, 48])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_overlapping_windows_are_refused(rng, stride, scaled):
+    recordings = rng.normal(size=(20, 64 + 19 * stride))
+    windows = np.lib.stride_tricks.sliding_window_view(recordings, 64, 1)[:, ::stride].reshape(400, 1, 64)
+    if scaled:
+        windows = (windows - windows.mean(2, keepdims=True)) / windows.std(2, keepdims=True)
+    assert "overlapping windows" in found(windows[rng.permutation(400)], np.arange(400) % 2)
+    assert not found(windows, np.arange(400) % 2, repeats=True)
+
+
+def test_separate_signals_do_not_overlap(rng):
+    for _ in range(4):
+        for kind in SIGNALS:
+            assert not any(overlapping_windows(sample_of(*signals(kind, rng)), "data")), kind
+
+
+def test_groups_in_an_index_a_key_or_a_part_of_a_name(rng):
+    inputs, labels, patients = visits(rng, 1.5)
+    frame, model = pd.DataFrame(inputs, columns=list("abcdef")).assign(label=labels), linear(6, 2)
+    assert "40 groups" in obstacles(model, frame.set_axis([f"P{number}" for number in patients]))
+    assert "40 groups" in obstacles(model, pd.concat(dict(iter(frame.groupby(patients)))))
+    for name in ("case", "recording", "mouse"):
+        assert "40 groups" in found(inputs, labels, **{name: patients})
+    for pattern in ("patient{0:03}_slice{1}", "scans/{1}-of-{0}.png"):
+        names = np.array([pattern.format(patient, row) for row, patient in enumerate(patients)], object)
+        assert "40 groups" in found(inputs, labels, id=names)
+        assert not found(rng.normal(size=(800, 6)), rng.integers(2, size=800), id=names)
+
+
+def test_tables_that_were_joined_have_no_groups(rng, tmp_path):
+    parts = [pd.DataFrame({"a": rng.normal(size=300), "b": rng.normal(size=300), "label": ROWS[::2] // 300})] * 3
+    frame = pd.concat([part.assign(a=rng.normal(size=300), b=rng.normal(size=300)) for part in parts])
+    frame.to_csv(tmp_path / "joined.csv")
+    assert not obstacles(linear(2, 2), frame) + obstacles(linear(2, 2), tmp_path / "joined.csv")
+
+
+@pytest.mark.parametrize("name", ["row_number", "record_no", "time"])
+def test_a_row_number_is_known_by_its_name_in_a_thin_sample(rng, name):
+    numbers = rng.permutation(40_000)[:400]
+    inputs = np.c_[rng.normal(size=400), numbers]
+    assert "numbers or dates" in found(inputs, numbers >= 20_000, ("x", name))
+    assert not found(inputs, rng.integers(2, size=400), ("x", name))
+
+
+def test_a_time_that_is_measured_may_decide_the_label(rng):
+    times = rng.lognormal(size=600)
+    assert not found(np.c_[rng.normal(size=600), times], times > 1, ("x", "time"))
+
+
+@pytest.mark.parametrize("weight", [lambda n: n / (n + 1), lambda n: n / (n + 10), lambda n: 1 / (1 + np.exp(2 - n))])
+def test_smoothed_target_encoding_is_refused(rng, weight):
+    flips, category = rng.integers(2, size=1500), rng.integers(1000, size=1500)
+    counts, sums = np.bincount(category)[category], np.bincount(category, flips)[category]
+    encoded = flips.mean() + weight(counts) * (sums / counts - flips.mean())
+    assert "target encoding" in found(np.c_[rng.normal(size=(1500, 3)), encoded], flips)
+
+
+@pytest.mark.parametrize("digits", [1, 2, 6])
+def test_a_score_that_decides_the_label_is_no_encoding(rng, digits):
+    scores = rng.random(1500).round(digits)
+    for labels in (scores > np.median(scores), rng.random(1500) < scores):
+        assert "encoding" not in found(np.c_[rng.normal(size=(1500, 3)), scores], labels)

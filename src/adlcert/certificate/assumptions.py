@@ -3,6 +3,7 @@
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import ReadingOptions
+from adlcert.certificate.guards.deployed import has_unchecked_predict
 from adlcert.certificate.guards.instance import unpaid_values
 from adlcert.certificate.proofs.base import Proof
 from adlcert.errors import listed
@@ -28,6 +29,8 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         )
     if unpaid := unpaid_values(evidence):
         assumed.append(f"These values of the model were fixed without the examples: {listed(unpaid)}.")
+    if has_unchecked_predict(evidence, proof.covers):
+        assumed.append("The answer is the highest score. The model's `predict` was not checked, and is not covered.")
     if terms.reference == "given":
         trained = "was trained on other data, and " if terms.pretrained else ""
         assumed.append(f"The reference {trained}never saw these examples.")

@@ -6,11 +6,12 @@ The tables of a file that is only imported, or named as `file.py:name`, count as
 import dis
 import inspect
 import math
+import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ FEW_NUMBERS = 16  # more than this in one place are data, not a setting
 FEW_VALUES = 4  # and so are more distinct ones than this, unless they look like the widths of layers
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 BLIND = ("shape", "size", "ndim", "dtype", "device", "append")  # attributes that read none of a table's values
+CodeRun = dict[CodeType, tuple[dict[str, Any], dict[str, Any]]]  # with its globals and its closure
 
 
 def tables_of(code: Any, seen: set[int] | None = None) -> dict[str, Any]:
@@ -40,7 +42,9 @@ def tables_of(code: Any, seen: set[int] | None = None) -> dict[str, Any]:
         named = {"function": code.__func__} | ({} if isinstance(code.__self__, type) else {"self": code.__self__})
     elif inspect.isfunction(code) and not from_library(code):
         named = _variables(code)
-    found = {name: value for name, value in named.items() if is_table(value)}
+    elif callable(code) and _is_script(type(code).__module__) and not from_library(type(code)):
+        named = getattr(code, "__dict__", {})
+    found = {name: value for name, value in named.items() if _is_data(value)}
     for value in named.values():
         found |= tables_of(value, seen)
     return found
@@ -60,10 +64,35 @@ def class_tables(module: nn.Module, method: str) -> dict[str, Any]:
     return found
 
 
-def global_tables(code: CodeType, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that this code names itself, given its module's variables."""
-    used = _used(code, variables, {}) if _is_script(variables.get("__name__", "")) else ()
-    return {name: value for name, value in used if is_table(value)}
+@contextmanager
+def code_run() -> Iterator[CodeRun]:
+    """Notes the user's code that runs within the block, however it is reached."""
+    run: CodeRun = {}
+
+    def calling(frame: FrameType, event: str, _: Any) -> None:
+        if event == "call" and (code := frame.f_code) not in run and is_users(frame):
+            closure = {name: frame.f_locals.get(name) for name in code.co_freevars}
+            run[code] = frame.f_globals, closure
+
+    profiler = sys.getprofile()
+    sys.setprofile(calling)
+    try:
+        yield run
+    finally:
+        sys.setprofile(profiler)
+
+
+def script_tables(run: CodeRun) -> dict[str, Any]:
+    """Those that the script's share of this code names."""
+    # An inner function is read with the one that holds it, whose own variables are not the script's.
+    inner = {part for code in run for part in code.co_consts if isinstance(part, CodeType)}
+    scripts = {name for name in {variables.get("__name__", "") for variables, _ in run.values()} if _is_script(name)}
+    outer = [code for code in run if code not in inner and run[code][0].get("__name__") in scripts]
+    return {name: value for code in outer for name, value in _used(code, *run[code]) if _is_data(value)}
+
+
+def is_users(frame: FrameType) -> bool:
+    return not from_library(frame.f_globals.get("__name__", ""))
 
 
 def is_table(value: Any, seen: set[int] | None = None) -> bool:
@@ -73,6 +102,8 @@ def is_table(value: Any, seen: set[int] | None = None) -> bool:
     if callable(value) or inspect.ismodule(value) or id(value) in seen:
         return False
     seen.add(id(value))
+    if any(kind.__name__ in ("Dataset", "DataLoader") for kind in type(value).__mro__):
+        return True
     if isinstance(value, Tensor):
         return value.numel() > FEW_VALUES and (value.layout != torch.strided or not is_regular(value))
     if hasattr(type(value), "__array__"):
@@ -103,6 +134,12 @@ def is_regular(tensor: Tensor) -> bool:
         lower = ones.tril()
         patterns += [lower.triu(), lower, 1 - lower, lower.log()]
     return any(values.equal(pattern.float()) for pattern in patterns)
+
+
+def _is_data(value: Any) -> bool:
+    """A table, or a long list of names that code reads: they may be columns that were picked."""
+    names = {item for item in value if isinstance(item, str)} if isinstance(value, list | tuple | set) else ()
+    return len(names) > FEW_NUMBERS or is_table(value)
 
 
 def _numbers(values: Iterable[Any]) -> list[Any]:

@@ -22,7 +22,7 @@ from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.captured import FEW_NUMBERS, class_tables, is_regular, is_table
+from adlcert.certificate.captured import FEW_NUMBERS, class_tables, code_run, is_regular, is_table, script_tables
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.python_values import from_library, spelled
 from adlcert.certificate.state import buffers, tensors, unsaved
@@ -51,7 +51,8 @@ class Origin:
     published: str | None = None  # the name of a published model, which brings its own weights
     picks_columns: bool = False  # the model names the columns that it reads
     users_model: Callable[[], Any] = lambda: None  # what they run, if they passed it: a module, or has `predict`
-    deploy: Callable[[nn.Module], nn.Module] | None = None  # builds, loads a module's state dict and calls eval()
+    # Builds with a seed, loads a module's state dict and calls eval(). The counted architecture was built with seed 0.
+    deploy: Callable[[nn.Module, int], nn.Module] | None = None
 
     @cached_property
     def builds(self) -> list[Build]:
@@ -73,7 +74,7 @@ class Origin:
 
 
 def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
-    """What the builder returns, and no `Build` if it handed over a model, or a constructor uses the script's tables."""
+    """What the builder returns, and no `Build` if it handed over a model, or its code uses the script's tables."""
     constructed, construct = set(), nn.Module.__init__
 
     def noting(layer: nn.Module, *args: Any, **kwargs: Any) -> None:
@@ -84,6 +85,7 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
         patch.object(nn.Module, "__init__", noting),
         patch("builtins.open", wraps=open) as opened,
         _Sources() as sources,
+        code_run() as run,
     ):
         model = builder()
     if not isinstance(model, nn.Module):
@@ -92,7 +94,7 @@ def watch(builder: Callable[[], Any]) -> tuple[Any, Build | None]:
     holders = [layer for layer in model.modules() if layer._parameters or layer._buffers]
     if not all(isinstance(layer, tuple(constructed)) for layer in own + holders):
         return model, None
-    if class_tables(model, "__init__"):
+    if class_tables(model, "__init__") or script_tables(run):
         return model, None
     held = {name: t for name, t in buffers(model).items() if not is_lazy(t) and not t.is_meta}
     # An unsaved buffer may come from numpy or from literals, but a file could hold a fitted one.

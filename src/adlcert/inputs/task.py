@@ -17,7 +17,7 @@ from adlcert.inputs.data import labels
 from adlcert.inputs.data.cache import cached
 from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
 from adlcert.inputs.data.layout import Layouts, arrange, by_key, plain_layouts
-from adlcert.inputs.data.preprocess import preprocessed
+from adlcert.inputs.data.preprocess import preprocessed, require_unfitted
 from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.data.samples import require_finite, sample_of
 from adlcert.inputs.models.architecture import Model, lazy_tensors
@@ -53,6 +53,8 @@ def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled:
         names = architecture.classes or examples.folders
     if (published := architecture.published) and not published.outputs_stated:
         _require_fitting_outputs(published.name, response.classes, examples, names)
+    if response.others and examples.labels is not None:
+        _require_scores_first(response, labels.classes_seen(examples.labels))
     if names is None and examples.labels is not None:
         label_map = labels.choose_map(examples.labels, response.classes)
     else:
@@ -103,6 +105,16 @@ def _require_fitting_outputs(name: str, outputs: int, examples: Examples, names:
         )
 
 
+def _require_scores_first(response: Response, classes: int) -> None:
+    """A later item of a tuple may be the scores if it fits the classes better, or as well and is a further layer's."""
+    for width, further in response.others:
+        if classes <= width <= response.classes and (further or width < response.classes):
+            raise InputError(
+                f"The model returns several tensors that could be the scores of {classes:,} classes, as in "
+                "`(features, logits)`. Return the scores alone, or a dict that has them as `logits`."
+            )
+
+
 def _request(module: nn.Module, options: DataOptions, labelled: bool) -> DataRequest:
     parameters = inspect.signature(module.forward).parameters.values()
     named = [item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
@@ -132,6 +144,8 @@ def _read_inputs(
         if function is not None:
             name = function.rpartition(":")[2] if isinstance(function, str) else _name_of(function)
             assumed.append(f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.")
+            if not isinstance(function, str) and not request.held_out:
+                require_unfitted(examples, function, scale=scale)
             function = named_object(function) if isinstance(function, str) else function
             examples, scale = preprocessed(examples, function, scale=scale), False
         stand_in = StandIn(module)

@@ -35,9 +35,7 @@ def network_obstacles(evidence: Evidence, networks: Mapping[Covered, Network]) -
     for role, network in networks.items():
         faults = [
             *unowned_state(network, evidence.sample, trusted_code=trusted_code),
-            *impure(network, evidence.sample),
+            *impure(network, evidence.sample, evidence.architecture.module),
         ]
-        found += (
-            faults if faults or role == "decoded" else not_deployed(network, evidence, own=evidence.weights is not None)
-        )
+        found += faults or not_deployed(network, evidence, role)
     return list(dict.fromkeys(found))

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from scipy.special import bdtr, bdtrc, chdtrc, fdtrc
@@ -17,12 +18,20 @@ SUBJECT = (
 )
 KEY = r"(id|uid|uuid|no|nr|nbr|num|number|key)"
 SURE_GROUP = re.compile(rf"(.* )?({SUBJECT} ?{KEY}|{KEY} ?{SUBJECT})|patient|participant|user( ?name)?|mrn|usubjid")
-LIKELY_GROUP = re.compile(rf"{SUBJECT}( ?name| ?code)?")
+UNIT = r"(case|recording|scan|slide|specimen|lesion|volunteer|infant|signer|actor|mouse|mice|rat|monkey|document)"
+LIKELY_GROUP = re.compile(rf"{SUBJECT}( ?name| ?code)?|({SUBJECT}|{UNIT})s|{UNIT}( ?name| ?code| ?{KEY})?")
 POSSIBLE_GROUP = re.compile(r"(.* )?(id|uu?id)|[ps]id|groups?")
+ROW_NAME = re.compile(r"|unnamed|index( level)?|row ?names?|(.* )?(ids?|key|file ?names?|files?|paths?)")
+ROW = re.compile("[0-9]{1,9}")
+TWO_NUMBERS = re.compile(r"(?!\d{4}-\d\d-\d\d|\d+\.\d+$)(\D*)\d+(\D.*?)\d+(\D*)$")  # but no date and no fraction
 CATEGORY = re.compile(
     r"\b(sex|gender|country|state|region|county|city|zip|post(al)?|category|type|class|year)(code)?\b"
 )
-ORDER = re.compile(r"(.* )?(id|index|idx|row|rownum|timestamp|datetime|date)|time ?stamp|(created|recorded) at")
+ORDER = re.compile(
+    r"(.* )?(id|index|idx|row|rownum|timestamp|datetime|date)|time ?stamp|(created|recorded) at|row ?names?|"
+    rf"(row|record|rec|line|serial|sample|case|entry|obs|observation|seq|sequence|{SUBJECT}) ?{KEY}"
+)
+POSSIBLE_ORDER = re.compile(r"time|t|day|no|nr|number|serial|record|seq|order")  # or a measurement
 
 
 def ordering_column(sample: Sample, what: str) -> Iterator[str]:
@@ -35,7 +44,9 @@ def ordering_column(sample: Sample, what: str) -> Iterator[str]:
         counts = _counts_rows(ordered) or any(_counts_rows(np.sort(values[rows])) for rows in largest)
         rises, falls = (steps > 0).sum(), (steps < 0).sum()
         sorts = abs(rises - falls) > 20 + labels.max() + 20 * min(rises, falls) and not _thins_out(ordered)
-        if not (counts or sorts or (ORDER.fullmatch(_words(name)) and len(np.unique(ordered)) > 20 + labels.max())):
+        named = ORDER.fullmatch(_words(name)) or (POSSIBLE_ORDER.fullmatch(_words(name)) and not _thins_out(ordered))
+        sampled = _counts_rows(ordered, 1e-4)  # enough if the labels also come in blocks
+        if not (counts or sorts or sampled or (named and len(np.unique(ordered)) > 20 + labels.max())):
             continue
         along = labels[np.lexsort((sample.identities, values))]
         in_blocks = (np.diff(along) != 0).sum() <= 2 * labels.max() + len(along) // 200
@@ -49,7 +60,7 @@ def ordering_column(sample: Sample, what: str) -> Iterator[str]:
             return
 
 
-def _counts_rows(ordered: Array) -> bool:
+def _counts_rows(ordered: Array, chance: float = 1e-7) -> bool:
     """Are sorted values spaced too evenly to be independent draws?"""
     gaps = np.diff(ordered[: 2**14].astype(float))
     if not gaps.any():
@@ -62,7 +73,8 @@ def _counts_rows(ordered: Array) -> bool:
         return True
     # Of two gaps in a row, one is four times the other with probability 0.4.
     small, large = np.sort(gaps[: len(gaps) // 2 * 2].reshape(-1, 2), 1).T
-    return bool(min(bdtr(ties, ties + adjacent, 0.25), bdtr((4 * small < large).sum(), (large > 0).sum(), 0.33)) < 1e-7)
+    uneven = bdtr((4 * small < large).sum(), (large > 0).sum(), 0.33)
+    return bool(min(bdtr(ties, ties + adjacent, 0.25), uneven) < chance)
 
 
 def _thins_out(ordered: Array) -> bool:
@@ -89,10 +101,8 @@ def _depends_on_place(labels: Array) -> bool:
 
 def grouping_column(sample: Sample, what: str) -> Iterator[str]:
     summary = summary_of(sample)
-    left_out = {repr(name): values for name, values in sample.left_out.items() if values.ndim == 1}
-    for name, values in [*left_out.items(), *zip(_names(sample), summary.table.T, strict=True)]:
-        if values.dtype.kind not in "biuf":
-            values = np.array([zlib.crc32(repr(value).encode()) for value in values])
+    inputs = [(name, values, False) for name, values in zip(_names(sample), summary.table.T, strict=True)]
+    for name, values, names_rows in chain(_left_out(sample), inputs):
         words = _words(name)
         sure, likely = SURE_GROUP.fullmatch(words), LIKELY_GROUP.fullmatch(words)
         counts = np.unique(values, return_counts=True, equal_nan=False)[1]
@@ -100,7 +110,7 @@ def grouping_column(sample: Sample, what: str) -> Iterator[str]:
         if bdtrc(repeats - 1, len(values), TOLERATED_REPEATS) > 1e-5 or (CATEGORY.search(words) and not sure):
             continue
         many = len(counts) >= (4 if likely else max(10, 2 * len(sample.classes))) and counts.max() <= len(values) / 2
-        named = bool(likely or POSSIBLE_GROUP.fullmatch(words))
+        named = bool(likely or names_rows or POSSIBLE_GROUP.fullmatch(words))
         could_name = named or values.dtype.kind != "f" or bool((values == values.round()).all())
         if sure or (many and could_name and repeats >= len(values) / 10 and _clusters(sample, values, named)):
             yield (
@@ -110,6 +120,25 @@ def grouping_column(sample: Sample, what: str) -> Iterator[str]:
                 "come from these same groups, say so with --repeats."
             )
             return
+
+
+def _left_out(sample: Sample) -> Iterator[tuple[str, Array, bool]]:
+    """Each column as numbers, and whether it names the rows. Then each half of names like `patient3_slice7`."""
+    for name, values in sample.left_out.items():
+        if values.ndim != 1:
+            continue
+        names_rows, is_id = (bool(kind.fullmatch(_words(repr(name)))) for kind in (ROW_NAME, POSSIBLE_GROUP))
+        if names_rows and not is_id and values.dtype.kind in "OU" and all(map(ROW.fullmatch, map(str, values))):
+            values = values.astype(int)  # joined tables repeat their row numbers, which only their order shows
+        yield repr(name), _numbered(values), names_rows
+        if (names_rows or is_id) and TWO_NUMBERS.match(str(values[0])):
+            for end, pattern, kept in [("last", r"\d+(?=\D*$)", ""), ("first", r"^(\D*)\d+", r"\1")]:
+                stems = np.array([re.sub(pattern, kept, str(value)) for value in values], object)
+                yield f"{name!r}, without its {end} number,", _numbered(stems), True
+
+
+def _numbered(values: Array) -> Array:
+    return values if values.dtype.kind in "biuf" else np.array([zlib.crc32(repr(value).encode()) for value in values])
 
 
 def _clusters(sample: Sample, values: Array, named: bool) -> bool:

@@ -9,6 +9,7 @@ from adlcert.certificate.guards.fitting import fitted_inputs
 from adlcert.certificate.guards.independence import repeated, unstable
 from adlcert.certificate.guards.overlap import reencoded_inputs, shared_inputs
 from adlcert.certificate.guards.summary import is_lattice
+from adlcert.certificate.guards.windows import overlapping_windows
 from adlcert.certificate.sample import Sample
 
 FEWEST = 10  # examples, below which no statistic tells anything
@@ -20,7 +21,7 @@ def sample_obstacles(sample: Sample, what: str, *, repeats: bool, labelled: bool
     if len(sample) < FEWEST:
         return
     if not repeats:  # groups look like copies, so only the likeliest cause is given
-        copies = _unless_designed(near_copies(sample, what, labelled), sample)
+        copies = _unless_designed(chain(near_copies(sample, what, labelled), overlapping_windows(sample, what)), sample)
         yield from islice(chain(repeated(sample, what), grouping_column(sample, what), copies), 1)
     if labelled:
         yield from _unless_designed(ordering_column(sample, what), sample)

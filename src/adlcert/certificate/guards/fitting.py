@@ -22,7 +22,7 @@ def fitted_inputs(sample: Sample) -> Iterator[str]:
         yield f"Every column runs from 0 to 1 exactly, as after a min-max scaler fitted to this data. {REMEDY}"
     elif (index := _target_encoded_column(summary.table, sample.labels.numpy())) is not None:
         column = summary.columns[index] + 1
-        yield f"Input column {column} is the mean label of the rows that share it: a target encoding. {REMEDY}"
+        yield f"Input column {column} follows the mean label of the rows that share it: a target encoding. {REMEDY}"
 
 
 def _exactly_centred_columns(sums: Array, squares: Array, fractions: Array, chance: float = 1e-3) -> int:
@@ -43,9 +43,23 @@ def _spans_unit_interval(table: Array) -> bool:
 
 
 def _target_encoded_column(table: Array, labels: Array) -> int | None:
-    """For two classes. The column and the labels then have one mean, and so has every group of equal values."""
-    for index in np.flatnonzero(np.abs(table.mean(0, dtype=float) - labels.mean()) < 1e-4):
+    """For two classes. Each value is the mean label of the rows that have it, or is drawn from there to the mean."""
+    prior = labels.mean()
+    for index in np.flatnonzero((np.abs(table.mean(0, dtype=float) - prior) < 0.1) & (table.min(0) >= 0)):
         values, groups = np.unique(table[:, index], return_inverse=True)
-        if len(values) > 2 and np.allclose(np.bincount(groups, labels) / np.bincount(groups), values, atol=1e-4):
+        means = np.bincount(groups, labels) / np.bincount(groups)
+        if len(values) > 2 and (np.allclose(means, values, atol=1e-4) or _smoothed(values - prior, means - prior)):
             return int(index)
     return None
+
+
+def _smoothed(values: Array, means: Array) -> bool:
+    """Both are measured from the mean label. Categories of one size keep exactly the same share of their own means."""
+    values, means = values[np.abs(means) > 0.02], means[np.abs(means) > 0.02]
+    shares = values / means
+    if len(shares) > 2000 or (shares <= 0).any() or (shares > 1.001).any():
+        return False
+    order = np.argsort(shares)[: (shares < 0.999).sum()]
+    # Two values that mirror each other have equal shares on any grid.
+    gaps = np.diff(shares[order])[np.abs(np.diff(np.abs(means[order]))) > 1e-6]
+    return bool(bdtrc((gaps < 1e-5).sum() - 1, (gaps < 1e-3).sum(), 0.1) < 1e-4)

@@ -3,17 +3,16 @@
 import math
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType
 from typing import Any
 from unittest.mock import patch
 
 from torch import nn
 
 from adlcert.certificate.bits import natural
-from adlcert.certificate.captured import class_tables, global_tables, is_table
+from adlcert.certificate.captured import CodeRun, class_tables, code_run, is_table, is_users, script_tables
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import full_precision
-from adlcert.certificate.python_values import bits_for, from_library, is_dropout, settings_used, spelled
+from adlcert.certificate.python_values import bits_for, is_dropout, settings_used, spelled
 from adlcert.certificate.state import tensors
 from adlcert.errors import listed
 
@@ -64,9 +63,7 @@ def _costs(evidence: Evidence) -> dict[str, int]:
             built = any((kind, name, text) in build.values for build in evidence.origin.builds)
             text = "" if built else spelled(settings_used(value, names), module)
         texts.setdefault(f"{kind.__name__}.{name}", []).append(text)
-    tables = class_tables(module, "forward")
-    for code, variables in run.items():
-        tables |= global_tables(code, variables)
+    tables = class_tables(module, "forward") | script_tables(run)
     texts |= {name: [spelled(tables[name], module)] for name in sorted(tables)}
     return {
         name: len(natural(place)) + 2 + sum(map(bits_for, found[:1] if len(set(found)) == 1 else found))
@@ -75,39 +72,25 @@ def _costs(evidence: Evidence) -> dict[str, int]:
     }
 
 
-def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], dict[CodeType, dict[str, Any]]]:
-    """The attributes that the user's own code reads while the model predicts, and that code with its globals.
+def _values_read(evidence: Evidence) -> tuple[set[tuple[str, str]], CodeRun]:
+    """The attributes that the user's own code reads while the model predicts, and that code.
 
     Hooks count too, and so do tables on a library's layers.
     """
     network = evidence.architecture.with_weights(tensors(evidence.architecture.module))
     paths = {id(layer): path for path, layer in network.module.named_modules()}
     read = {(path, name) for path in paths.values() for name in CALLED_BY_TORCH}
-    run: dict[CodeType, dict[str, Any]] = {}
 
     def noting(layer: nn.Module, name: str) -> Any:
         held = object.__getattribute__(layer, "__dict__")
-        if id(layer) in paths and (_is_users(sys._getframe(1)) or _is_list_of_data(held.get(name))):
+        if id(layer) in paths and (is_users(sys._getframe(1)) or _is_list_of_data(held.get(name))):
             read.update((paths[id(layer)], key) for key in (held if name == "__dict__" else held.keys() & {name}))
         return object.__getattribute__(layer, name)
 
-    def calling(frame: FrameType, event: str, _: Any) -> None:
-        if event == "call" and _is_users(frame):
-            run[frame.f_code] = frame.f_globals
-
     inputs, _ = next(evidence.sample.few(64).batches())
-    with full_precision(), patch.object(nn.Module, "__getattribute__", noting):
-        profiler = sys.getprofile()
-        sys.setprofile(calling)
-        try:
-            network.scores(inputs)
-        finally:
-            sys.setprofile(profiler)
+    with full_precision(), patch.object(nn.Module, "__getattribute__", noting), code_run() as run:
+        network.scores(inputs)
     return {item for item in read if item[1] not in ("training", "_modules", "_parameters", "_buffers")}, run
-
-
-def _is_users(frame: FrameType) -> bool:
-    return not from_library(frame.f_globals.get("__name__", ""))
 
 
 def _is_list_of_data(value: Any) -> bool:

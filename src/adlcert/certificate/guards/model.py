@@ -1,6 +1,7 @@
 """Is the network a function of one input and of its own tensors, and of nothing else?"""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from adlcert.certificate.state import tensors
 ALONE = 8  # examples that are also run one at a time
 
 
-def impure(network: Network, sample: Sample) -> Iterator[str]:
+def impure(network: Network, sample: Sample, architecture: nn.Module) -> Iterator[str]:
     """An example must get the same scores again, in a full batch, among its own class and alone."""
     few = sample.few(BATCH)
     batch, labels = next(few.batches())
@@ -41,8 +42,14 @@ def impure(network: Network, sample: Sample) -> Iterator[str]:
     with full_precision():
         varies, depends = not _close(scores(some), scores(some)), _beyond_rounding(depends_on_batch)
     after = tensors(network.module)
-    if changed := [name for name in before if name not in after or not _equal(before[name], after[name])]:
-        yield f"The model changes its own tensor {changed[0]} while it predicts, even in eval mode. Stop that update."
+    changed = [name for name in before if name not in after or not _equal(before[name], after[name])]
+    if changed and (
+        tensors(architecture).keys() & changed or not _only_written(network, changed, lambda: scores(some))
+    ):
+        yield (
+            f"The model changes its own tensor {changed[0]} while it predicts, even in eval mode. Stop that update. "
+            "If it is only kept to be looked at, make it an attribute that is None in the model that you pass."
+        )
     elif varies:
         yield (
             "The model gives one input different outputs, so it depends on chance or on earlier calls, even in eval "
@@ -53,6 +60,18 @@ def impure(network: Network, sample: Sample) -> Iterator[str]:
             "The model's output for an example depends on the rest of the batch. Look for BatchNorm with "
             "`track_running_stats=False`, a mean or softmax over dimension 0, or a missing `batch_first=True`."
         )
+
+
+def _only_written(network: Network, names: list[str], run: Callable[[], Tensor]) -> bool:
+    """Are these tensors only kept to be looked at, like an attention map? Then spoiling them changes nothing."""
+    with full_precision(), suppress(Exception):
+        clean, held = run().clone(), tensors(network.module)
+        written = {name: held[name].clone() for name in names}
+        for name in names:
+            held[name].fill_(torch.nan if held[name].is_floating_point() else 1)
+        spoiled, held = run(), tensors(network.module)
+        return _close(clean, spoiled) and all(_equal(written[name], held[name]) for name in names)
+    return False
 
 
 def same_scores(first: Network, second: Network, inputs: Inputs) -> bool:

@@ -38,7 +38,7 @@ def summary_of(sample: Sample) -> Summary:
 
 
 def _summarise(sample: Sample) -> Summary:
-    first = _fields(sample, torch.tensor([0]))
+    first = fields_of(sample, torch.tensor([0]))
     widths = {name: view.shape[1] for name, view in _views(first).items()}
     count, width = len(sample), sum(field.numel() for field in first)
     flat = np.flatnonzero(np.concatenate([np.full(field.numel(), field.ndim <= 2) for field in first]))
@@ -50,7 +50,7 @@ def _summarise(sample: Sample) -> Summary:
     table, moments = np.empty((count, len(columns)), np.float32, order="F"), np.zeros((3, width))
     views = {name: np.empty((len(rows), size), np.float32) for name, size in widths.items()}
     for positions in torch.arange(count).split(max(16, 2**18 // width)):
-        fields, at = _fields(sample, positions), places[positions.numpy()]
+        fields, at = fields_of(sample, positions), places[positions.numpy()]
         values = _side_by_side(fields)
         table[positions.numpy()] = values.numpy()[:, columns]
         moments += torch.stack([values.sum(0), values.square().sum(0), values.mul(16).frac_().abs_().sum(0)]).numpy()
@@ -59,7 +59,7 @@ def _summarise(sample: Sample) -> Summary:
     return Summary(table, columns, moments, rows, views)
 
 
-def _fields(sample: Sample, positions: Tensor) -> list[Tensor]:
+def fields_of(sample: Sample, positions: Tensor) -> list[Tensor]:
     inputs = sample.take(positions)
     if isinstance(inputs, dict) and is_table(inputs):  # a column of texts is one of small codes
         return [inputs[NUMBERS].where(inputs[KINDS] < FIRST_TEXT, inputs[KINDS] % 1021)]

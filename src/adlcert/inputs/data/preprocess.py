@@ -1,15 +1,31 @@
 """The user's own fixed preprocessing."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import torch
 
+from adlcert.certificate.captured import code_run, script_tables, tables_of
 from adlcert.certificate.network import Inputs
+from adlcert.errors import InputError, listed
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.examples import ONLY, Array, Examples, Fields, as_numbers, stacked
 from adlcert.inputs.data.layout import arrange, by_key, plain_layouts
+
+
+def require_unfitted(examples: Examples, function: Callable[[Any], Any], *, scale: bool) -> None:
+    """For a function that the calling script passes. No message can pay for that script's tables."""
+    first = arrange(plain_layouts(fields := examples.one(0), scale=scale), fields)
+    with code_run() as run, suppress(Exception), torch.no_grad():  # a failure is reported when the data is read
+        function(first)
+    if tables := tables_of(function) | script_tables(run):
+        raise InputError(
+            f"The preprocessing reads tables of the calling script, which may be fitted to the data: {listed(tables)}. "
+            "If they were, give the raw inputs, and let parameters of the model learn that step. If they owe nothing "
+            "to this data, move them and the function to a file of their own, and name it as `file.py:name`."
+        )
 
 
 def preprocessed(examples: Examples, function: Callable[[Any], Any], *, scale: bool) -> Examples:

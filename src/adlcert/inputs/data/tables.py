@@ -132,7 +132,11 @@ def _from_frame(frame: Any, source: str) -> DataTable:
     """A pandas DataFrame or an Arrow table."""
     if hasattr(frame, "iloc"):
         columns = [(name, column.to_numpy()) for name, column in frame.items()]
-        index = {str(name): frame.index.get_level_values(at) for at, name in enumerate(frame.index.names) if name}
+        index = {}
+        for at, name in enumerate(frame.index.names):
+            level = frame.index.get_level_values(at)
+            if name or level.dtype.kind == "O" or (level.dtype.kind in "iu" and not level.is_unique):
+                index[str(name or (f"index level {at}" if frame.index.nlevels > 1 else "index"))] = level
     else:
         saved = (frame.schema.pandas_metadata or {}).get("index_columns", ())
         columns = list(zip(frame.column_names, map(np.asarray, frame.columns), strict=True))

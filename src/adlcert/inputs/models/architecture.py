@@ -34,7 +34,7 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
     """`model` is `file.py:name`, `package.module:name`, a builder, a module or a scikit-learn model."""
     keywords = read_keywords(arguments)
     label = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
-    build, from_file = None, isinstance(model, str)
+    build, builder, from_file = None, None, isinstance(model, str)
     with random_states_kept(seed=0):  # seeded, so that two builds on one machine are alike
         if from_file:
             model = named_object(model)
@@ -42,7 +42,7 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
         if built:
             handed_data = any(map(is_table, keywords.values())) or (not from_file and bool(tables_of(model)))
             with users_code(f"Building {label}"):
-                model, build = watch(partial(model, **keywords))
+                model, build = watch(builder := partial(model, **keywords))
             build = None if handed_data else build
         elif keywords:
             raise InputError(f"{label} is already built, so it takes no arguments. Name its class or function.")
@@ -50,7 +50,7 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
         module = private_copy(model)
         if build:
             return Model(module, built, origin=Origin(build, deploy=partial(_deployed, build.builder)))
-        deploy = partial(_deployed, lambda: private_copy(module).train())
+        deploy = partial(_deployed, lambda: private_copy(builder() if builder else module).train())
         return Model(module, built, origin=Origin(None, module, users_model=lambda: module, deploy=deploy))
     if any(kind.__module__.startswith("sklearn.") for kind in type(model).__mro__):
         from adlcert.inputs.models.scikit_learn import OwnPredict, convert
@@ -63,9 +63,9 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
     )
 
 
-def _deployed(builder: Callable[[], nn.Module], like: nn.Module) -> nn.Module:
+def _deployed(builder: Callable[[], nn.Module], like: nn.Module, seed: int) -> nn.Module:
     """What a user gets who builds the model, loads the state dict of `like` and calls `eval()`."""
-    with random_states_kept(seed=0), users_code("Building the model and loading its weights"):
+    with random_states_kept(seed), users_code("Building the model and loading its weights"):
         model = builder()
         # A wrapper changes the tensors' names but not their order. Assigning writes to no tensor of the user's.
         saved = dict(zip(model.state_dict(), copy.deepcopy(like).cpu().state_dict().values(), strict=True))

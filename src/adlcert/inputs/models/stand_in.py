@@ -28,6 +28,8 @@ class Response:
     output: Tensor
     classes: int
     probabilities: bool
+    # The later matrices of a tuple: how many classes each could score, and whether weights make it from `output`.
+    others: tuple[tuple[int, bool], ...] = ()
 
 
 class StandIn:
@@ -42,9 +44,11 @@ class StandIn:
             module = private_copy(self._module)
             shape_lazy_layers(module, inputs)
             module = _with_made_up_weights(module)
+        returned: list[Any] = []
         # Two sizes, because a convolution can mistake a batch for the channels of one image.
         for count in (2, 3):
-            with torch.enable_grad(), warnings.catch_warnings(action="ignore"):
+            hook = module.register_forward_hook(lambda _, __, whole: returned.append(whole))
+            with hook, torch.enable_grad(), warnings.catch_warnings(action="ignore"):
                 output = raw_output(module, on_device(_first(inputs, count), "cpu"))
             if output.shape[:1] != (count,) or output.ndim > 2 or not output.is_floating_point():
                 raise ValueError(
@@ -55,7 +59,7 @@ class StandIn:
         width = output[0].numel()
         if width == 1 and _is_log_probability(output.grad_fn):
             raise InputError("The model's one output is a log-probability. Return the logit or the probability.")
-        return Response(output.detach(), max(2, width), _is_probability(output.grad_fn))
+        return Response(output.detach(), max(2, width), _is_probability(output.grad_fn), _others(output, returned[-1]))
 
     def run(self, inputs: Inputs) -> None:
         """Raises what the model raises on real inputs, such as a token past the end of its vocabulary."""
@@ -86,6 +90,17 @@ def _with_made_up_weights(module: nn.Module) -> nn.Module:
 
 def _first(inputs: Inputs, count: int) -> Inputs:
     return {key: value[:count] for key, value in inputs.items()} if isinstance(inputs, dict) else inputs[:count]
+
+
+def _others(output: Tensor, whole: Any) -> tuple[tuple[int, bool], ...]:
+    def further(item: Tensor) -> bool:
+        nodes = set(_graph(item.grad_fn))
+        later = nodes - set(_graph(output.grad_fn))
+        return output.grad_fn in nodes and any(hasattr(node, "variable") for node in later)
+
+    rest = whole[1:] if isinstance(whole, tuple | list) and not hasattr(whole, "logits") else ()
+    real = [item for item in rest if isinstance(item, Tensor) and item.is_floating_point() and item.ndim <= 2]
+    return tuple((max(2, item[0].numel()), further(item)) for item in real if item.shape[:1] == output.shape[:1])
 
 
 def _require_own_weights(output: Tensor, module: nn.Module) -> None:

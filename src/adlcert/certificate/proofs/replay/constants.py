@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.origin import is_estimate
 from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.state import State, buffers, plain
 from adlcert.errors import InputError
@@ -13,6 +14,11 @@ NEAR = 2.0**-7  # float32 errs by less than this in the sine of a position in th
 
 def with_exact_constants(evidence: Evidence) -> tuple[State, State]:
     """The reference with its real constants computed in float64, and those constants as the user's code has them."""
+    if any(map(is_estimate, evidence.terms.constants)):
+        raise InputError(
+            "`train` cannot train a layer under `spectral_norm`, whose estimates are updated outside the optimiser. "
+            "Remove it, or use `weight_norm` in its place."
+        )
     built = {name: evidence.reference[name] for name, is_built in evidence.terms.constants.items() if is_built}
     usual = {name: t for name, t in built.items() if t.is_floating_point() and not t.equal(t.round())}
     rebuilt: list[torch.Tensor] = []

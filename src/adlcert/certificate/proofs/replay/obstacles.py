@@ -83,8 +83,14 @@ def parting_chance(clean: Run, noisy: Run) -> tuple[float, str]:
 def _unrepeatable_operations(run: Run) -> Iterator[str]:
     before = {name: weights.detach().clone() for name, weights in run.weights.items()}
     number, batch = next(parts(run.settings, run.seen, 0, Processes()))
-    with _Inspection() as seen:
-        run.add_gradient(number, batch, 1)
+    try:
+        with _Inspection() as seen:
+            run.add_gradient(number, batch, 1)
+    except ValueError as error:
+        if "more than 1 value per channel" not in str(error):
+            raise
+        yield "BatchNorm cannot train on one example at a time. Give more examples or a larger batch, or remove it."
+        return
     for name in sorted(seen.random):
         yield f"The model draws random numbers ({name}) even in eval mode. Use `nn.Dropout`."
     for name in sorted(seen.narrow):
@@ -106,8 +112,9 @@ class _Inspection(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result, name = func(*args, **kwargs or {}), func.overloadpacket.__name__
-        # Attention is marked as random for its dropout, which eval mode switches off.
-        if torch.Tag.nondeterministic_seeded in func.tags and "attention" not in name:
+        # Attention and RReLU are marked as random for what they do in training mode.
+        idle = "attention" in name or (name.startswith("rrelu") and not any(value is True for value in args))
+        if torch.Tag.nondeterministic_seeded in func.tags and not idle:
             self.random.add(name)
         kinds = {value.dtype for value in tree_leaves(result) if isinstance(value, Tensor) and value.numel()}
         if not func.is_view and kinds & {*NARROW, torch.complex64}:
