@@ -163,6 +163,20 @@ def test_moved_images_are_copies(rng, shape, change):
     assert "nearer" in stale(images.reshape(-1, *shape), change(images).reshape(-1, *shape))
 
 
+@pytest.mark.parametrize("count", [120, 400])
+@pytest.mark.parametrize("height", [3, 32])
+def test_a_pattern_in_random_places_is_no_copy_but_noisy_copies_of_it_are(rng, count, height):
+    def drawn(count):
+        labels, images = rng.integers(2, size=count), rng.normal(0, 0.1, (count, 1, 32, 32))
+        for image, label, (top, left) in zip(images, labels, rng.integers(24, size=(count, 2)), strict=True):
+            (image[0].T if label else image[0])[top : top + 8, left * (height < 32) :][:, :height] += 1
+        return images, labels
+
+    assert not found(*drawn(count))
+    images, labels = drawn(count // 4)
+    assert "copy" in found(np.tile(images, (4, 1, 1, 1)) + rng.normal(0, 0.03, (count, 1, 32, 32)), np.tile(labels, 4))
+
+
 def test_texts_with_a_word_dropped_are_copies(rng):
     tokens, labels = rng.integers(1, 5000, (200, 30)), rng.integers(2, size=200)
     both = np.r_[tokens, np.c_[tokens[:, 1:], np.zeros(200, int)]]

@@ -22,6 +22,7 @@ def near_copies(sample: Sample, what: str, labelled: bool) -> Iterator[str]:
     # Each class is asked about, since often only the rare one is copied.
     asked = np.concatenate([np.flatnonzero(labels == label)[: max(24, 192 // len(largest))] for label in largest])
     hidden = 1 if labelled else max(1, len(sample.classes))
+    of_images = any(name.startswith("spectrum") for name in summary.views)
     for name, view in summary.views.items():
         view = view[distinct] if len(distinct) < len(view) else view
         points, ties = scaled(view)
@@ -33,7 +34,7 @@ def near_copies(sample: Sample, what: str, labelled: bool) -> Iterator[str]:
         variants = _variants(points, ties) if name == "values" else [(points, ties)]
         for columns, their_ties in variants:
             here = asked[asked < len(columns)]
-            for clustered in _clustered(columns, their_ties, labels, here, hidden):
+            for clustered in _clustered(columns, their_ties, labels, here, hidden, name == "values" and of_images):
                 if found := _too_many(clustered, labels[here], 0.1):
                     yield (
                         f"{found} of the {what} has a mirrored, shifted or barely changed copy, as after augmenting, "
@@ -53,7 +54,9 @@ def _variants(points: Array, ties: Array) -> Iterator[tuple[Array, Array]]:
             yield points[: 2**14, kept], ties[kept]
 
 
-def _clustered(points: Array, ties: Array, labels: Array, asked: Array, hidden_classes: int) -> Iterator[Array]:
+def _clustered(
+    points: Array, ties: Array, labels: Array, asked: Array, hidden_classes: int, pixels: bool
+) -> Iterator[Array]:
     """Among ever fewer points, so that a cluster of any size comes to fit among the neighbours."""
     step = min(0.5, 1.5 * ties[ties < 1].max(initial=0))  # nothing is nearer than the coarsest column can tell
     chance = 1 - np.bincount(labels)[labels[asked]] / len(labels)  # that any other example has another label
@@ -61,15 +64,21 @@ def _clustered(points: Array, ties: Array, labels: Array, asked: Array, hidden_c
         squares, found = nearest(points[asked], points[:count], NEIGHBOURS, asked)
         differs = labels[found] != labels[asked, None]
         room = np.bincount(labels[:count], minlength=labels.max() + 1)[labels[asked]] / hidden_classes
-        if step < 0.15 and np.median(room) >= 6 * NEIGHBOURS and _labels_fade(squares, differs, chance.mean()):
+        telling = step < 0.15 and np.median(room) >= 6 * NEIGHBOURS and not pixels  # labels fade as an object moves
+        if telling and _labels_fade(squares, differs, chance.mean()):
             yield ~differs[:, 0]
         size, ratio = _gap(squares, step)
         # A class may well be a few clusters, but not many, and still fewer if they are very tight.
         clustered = (size > 0) & (size + 1 <= room / np.where(ratio > 50, 4, 8))
         strangers = differs.cumsum(1)[np.arange(len(asked)), size - 1] / size.clip(1)
+        foreign = differs[np.arange(len(asked)), size]  # the first neighbour beyond the gap
         for label in np.unique(labels[asked[clustered]]):  # copies keep their label
-            chosen = clustered & (labels[asked] == label)
-            clustered[chosen] = strangers[chosen].mean() <= chance[chosen].mean() / 3
+            chosen = clustered & (own := labels[asked] == label)
+            copied = strangers[chosen].mean() <= chance[chosen].mean() / 3
+            # Noisy draws of a pattern in a few positions cluster too: loosely, in uneven numbers, and within a class.
+            uneven = np.bincount(size[chosen]).max() < max(0.8 * chosen.sum(), 0.4 * own.sum())
+            tightness = np.maximum(foreign[chosen].mean() / max(chance[chosen].mean(), 1e-9), 0.075) * ratio[chosen]
+            clustered[chosen] = copied & ~(uneven & (tightness < 0.75))
         yield clustered
 
 
