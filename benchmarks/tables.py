@@ -19,7 +19,7 @@ import adlcert
 from adlcert.certificate.proofs.replay.split import split
 from benchmarks.measure import run_adlcert
 
-RESAMPLES = 20
+RESAMPLES = 10
 
 
 def real(*paths: str) -> None:

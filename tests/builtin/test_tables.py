@@ -76,7 +76,9 @@ def test_what_each_cell_becomes(tmp_path):
     assert numbers == pytest.approx([0, 1, 1e30, 0, 2.5, 1, 0, 0])
     assert kinds[:6] == [NUMBER] * 3 + [GAP, DATE, DATE] and kinds[6] == kinds[7] > GAP
     assert cells(tmp_path, "02/01/1970", "13/01/1970")[0] == [1, 12]
-    assert cells(tmp_path, "02/01/1970", "01/13/1970")[0] == [31, 12]
+    assert cells(tmp_path, "02/01/1970", "1/13/70 6:00 PM")[0] == [31, 12.75]
+    assert cells(tmp_path, "02.01.1970", "03.01.1970")[0] == [1, 2]
+    assert cells(tmp_path, "02.01.1970", "01.13.1970")[0] == [31, 12]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +143,7 @@ def test_a_counter_in_a_sorted_table_is_dropped_and_paid_for():
     ("alter", "reason"),
     [
         (lambda f: f["reading"].update(classes=["stays", "leaves"]), "misstates the classes"),
-        (lambda f: f["reading"].update(columns=f["reading"]["columns"][::-1]), "other names"),
+        (lambda f: f["reading"].update(columns=f["reading"]["columns"][::-1]), "order of the columns"),
         (lambda f: f["reading"].update(drop=["active"]), "dropped columns"),
         (lambda f: f["proof"].update(builtin=False), "--model"),
     ],
@@ -151,6 +153,11 @@ def test_a_forged_reading_is_rejected(made, tmp_path, alter, reason):
     (path := tmp_path / "forged.json").write_text(json.dumps(fields))
     with pytest.raises((adlcert.ClaimRejected, adlcert.InputError), match=reason):
         adlcert.verify(path, TABLE)
+
+
+def test_an_auditor_is_told_what_their_copy_of_the_data_does_not_confirm(made):
+    assert not any("ONNX" in line for line in adlcert.verify(made, TABLE).assumptions)
+    assert "in its columns." in adlcert.verify(made, TABLE.rename(columns={"plan": "tariff"})).assumptions[-1]
 
 
 def test_weights_with_the_same_bytes_in_other_shapes_are_not_the_certified_ones(made):

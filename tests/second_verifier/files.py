@@ -14,6 +14,7 @@ LATER_TERMS = {"instance_bits": 0, "constants": {}}
 READING = {
     "label": lambda value: type(value) is str,
     "classes": lambda value: list_of(value, str),
+    "day_first": lambda value: type(value) is bool,
     "drop": lambda value: list_of(value, str),
     "types": lambda value: type(value) is dict and set(value.values()) <= {"uint8", "float32", "int64", "bool"},
     "model_arguments": lambda value: type(value) is str and len(value) <= 1000,

@@ -18,6 +18,7 @@ from adlcert.errors import InputError
 from adlcert.inputs.data.labels import as_labels, numbered
 from adlcert.inputs.data.raw_cells import text_kind
 from adlcert.inputs.files import reported
+from adlcert.inputs.hub.classifiers import TextClassifier
 
 try:
     import onnx
@@ -44,6 +45,8 @@ class _FromStored(nn.Module):
 def write_onnx(path: Location, network: Network, reading: ReadingOptions, categories: Sequence[str]) -> None:
     if reading.layout is None or reading.types is None:
         raise InputError("A certificate of format 1 does not record the shape of its inputs, which ONNX needs.")
+    if isinstance(network.module, TextClassifier):
+        raise InputError("An hf: text model groups its texts by length, which ONNX cannot. Export it as safetensors.")
     encoded = {text: text_kind(text) for text in categories}
     known = {
         k for layer in network.module.modules() if isinstance(layer, Encoding) for k in layer.categories[1].tolist()

@@ -74,7 +74,7 @@ def predict(
 def _builtin(claim: Claim, sources: Sources, state: State | None) -> Task:
     require_no_architecture(sources)
     network = network_of(state or checked_state(claim, None, sources))
-    examples, sample = read_new(sources.data, claim.reading)
+    examples, sample = read_new(sources.data, claim.reading, network.module)
     return Task(network, sample, examples)
 
 

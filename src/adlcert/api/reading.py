@@ -28,7 +28,7 @@ from adlcert.errors import InputError, listed
 from adlcert.inputs.builtin import MOST_COLUMNS, read_builtin_weights, read_for_builtin, read_like
 from adlcert.inputs.data.cache import SlowSample, cached
 from adlcert.inputs.data.examples import Examples
-from adlcert.inputs.data.labels import class_numbers, numbered
+from adlcert.inputs.data.labels import class_numbers, numbered, unknown_labels
 from adlcert.inputs.data.samples import layout_of, require_layout
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
@@ -75,6 +75,8 @@ def model_and_data(model: Any, data: Any) -> tuple[Any, Any]:
     """With a built-in network, the data may come first."""
     if data is None and (model is None or callable(model)):
         raise InputError("Give the examples, as `data`.")
+    if data is not None and hasattr(model, "shape"):
+        raise InputError("The first argument is the model. Give inputs and labels as one pair: `(x, y)`.")
     return (None, model) if data is None else (model, data)
 
 
@@ -220,6 +222,8 @@ def _read_builtin(sources: Sources, terms: Terms, *, by_author: bool) -> Read:
         found, test = read_like(sources.test, replace(options, drop=recorded.drop), recorded, labelled=True)
         require_layout(test, recorded, "test data")
         assert found.labels is not None
+        if unknown := unknown_labels(found.labels, sample.classes):
+            raise InputError(f"The test data has labels that the data lacks, so cannot be scored: {listed(unknown)}.")
         test = replace(test, classes=sample.classes, labels=class_numbers(found.labels, sample.classes, several=False))
     return Read(evidence, test, recorded, examples.texts)
 
@@ -253,6 +257,7 @@ def _recorded(sources: Sources, evidence: Evidence, examples: Examples, model: M
         columns=list(sample.features or ()) if 0 < len(sample.features or ()) <= MOST_COLUMNS else None,
         layout=layout,
         types=types,
+        day_first=examples.day_first,
         outputs="probabilities" if evidence.architecture.probabilities else "scores",
         preprocess=sources.preprocess is not None,
     )

@@ -7,7 +7,7 @@ from adlcert.api.outputs import Location
 from adlcert.api.reading import Sources, model_and_data, read_for_verifier, version_hints
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.resuming import private_file, resumable
-from adlcert.certificate.assumptions import assumptions
+from adlcert.certificate.assumptions import assumptions, unconfirmed
 from adlcert.certificate.claim import audit
 from adlcert.certificate.formats.v2 import Claim, ReadingOptions
 from adlcert.errors import ClaimRejected, InputError, listed
@@ -77,6 +77,7 @@ def verify(
             hints = [*_reading_hints(claim, options, len(evidence.sample)), *version_hints(claim)]
             raise ClaimRejected(rejection.objections + hints) from None
     assumed = list(dict.fromkeys(assumptions(evidence, claim.proof, options) + claim.assumptions))
+    assumed += unconfirmed(claim.reading, options) if claim.format > 1 else []
     arguments = vars(sources) | {"certificate": certificate}
     return Certificate.of(claim, read, findings, arguments, recount=recount, assumed=assumed)
 

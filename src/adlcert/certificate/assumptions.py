@@ -46,6 +46,14 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
     return [*assumed, *proof.assumptions, *evidence.sample.assumptions]
 
 
+def unconfirmed(stated: ReadingOptions, found: ReadingOptions) -> list[str]:
+    """For an auditor who holds the same examples in another form than the certificate records."""
+    names = "label", "classes", "columns", "layout", "types", "day_first"
+    other = [name.replace("_", " ") for name in names if getattr(stated, name) != getattr(found, name)]
+    said = f"Your data differs from the certificate in its {listed(other)}. `predict` and ONNX files go by the latter."
+    return [said] if other else []
+
+
 def _choices(terms: Terms, what: str) -> str:
     paid = []
     if terms.tried > 1:

@@ -43,7 +43,7 @@ def audit(claim: Claim, evidence: Evidence, reading: ReadingOptions | None = Non
     evidence = replace(evidence, terms=claim.terms, seed=None)
     try:
         _reject(_objections_on_sight(claim, evidence))
-        _reject(_misstated(claim.reading, reading) if claim.proof.builds and reading else ())
+        _reject(_misstated(claim.reading, reading, evidence) if reading and claim.format > 1 else ())
         _reject(input_obstacles(evidence, claim.proof))
         counted, findings = _recount(claim, evidence)
         _reject(_objections_on_recount(claim, counted, evidence.reference))
@@ -99,17 +99,20 @@ def _recount(claim: Claim, evidence: Evidence) -> tuple[Claim, Findings]:
     return counted.model_copy(update=dict(first) | {"further": further}), findings
 
 
-def _misstated(stated: ReadingOptions, found: ReadingOptions) -> Iterator[str]:
-    """`predict` gives a built-in network the file's columns, and answers with the file's classes."""
+def _misstated(stated: ReadingOptions, found: ReadingOptions, evidence: Evidence) -> Iterator[str]:
+    """`predict` goes by the file. An auditor may have other names for things, but not the same ones elsewhere."""
 
-    def classes(reading: ReadingOptions) -> list[str]:
-        keys = [label_key(name) for name in reading.classes or ()]
-        return [] if keys == list(map(str, range(len(keys)))) else keys
+    def moved(theirs: Sequence[str], ours: Sequence[str]) -> bool:
+        places = {name: place for place, name in enumerate(ours)}
+        return len(theirs) != len(ours) or any(places.get(name, place) != place for place, name in enumerate(theirs))
 
-    if classes(stated) != classes(found) or stated.layout != found.layout:
-        yield "The certificate misstates the classes or the shape of the data."
-    if stated.columns and found.columns and stated.columns != found.columns:
-        yield "The certificate has other names for the columns."
+    classes = evidence.sample.classes
+    if moved([*map(label_key, stated.classes or map(str, range(len(classes))))], [*map(label_key, classes)]):
+        yield "The certificate misstates the classes."
+    if stated.columns and found.columns and moved(stated.columns, found.columns):
+        yield "The certificate misstates the order of the columns."
+    if stated.outputs not in (None, found.outputs) or {stated.day_first, found.day_first} == {False, True}:
+        yield "The certificate misstates what the model returns, or how dates are written."
 
 
 def _choices(proof: Proof, evidence: Evidence) -> Bits:

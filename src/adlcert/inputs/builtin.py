@@ -60,6 +60,7 @@ def read_like(data: Any, options: DataOptions, like: ReadingOptions, *, labelled
     """Further data, with the columns or the shape that a certificate records."""
     shape, columns = next(iter((like.layout or {"": [0]}).values())), tuple(like.columns or ()) or None
     request = replace(options.request(labelled), held_out=True, features=columns, width=math.prod(shape))
+    request = replace(request, every_row=not labelled, day_first=like.day_first)
     return _read(data, request, tuple(shape) if len(shape) == 3 else PICTURE)
 
 
@@ -68,11 +69,11 @@ def _read(data: Any, request: DataRequest, picture: tuple[int, ...]) -> tuple[Ex
 
     def as_array(part: Any) -> Any:
         images = [part] if isinstance(part, Image.Image) else part
-        if not (isinstance(images, list) and images and isinstance(images[0], Image.Image)):
+        if not (isinstance(images, list | tuple) and images and isinstance(images[0], Image.Image)):
             return part
         return np.stack([pixels_of(image, mode, (columns, rows)) for image in images])
 
-    data = tuple(map(as_array, data)) if isinstance(data, tuple) else as_array(data)
+    data = tuple(map(as_array, data)) if isinstance(data, tuple) and request.labelled else as_array(data)
     with random_states_kept():
         examples = read_examples(data, replace(request, raw=True, size=(columns, rows), parameters=("x",)))
         examples = (channels == 1 and examples.in_grey) or examples

@@ -91,7 +91,9 @@ def read_more(architecture: Model, like: Sample, data: Any, options: DataOptions
 def read_inputs(architecture: Model, data: Any, options: DataOptions, width: int | None) -> Task:
     """Inputs to predict on. `width` counts the numbers in one, which tells whether a bare table has labels too."""
     request = replace(_request(architecture.module, options, False), features=architecture.features, width=width)
-    examples, sample, response = _read_inputs(architecture, data, options, replace(request, held_out=True))
+    examples, sample, response = _read_inputs(
+        architecture, data, options, replace(request, held_out=True, every_row=True)
+    )
     return Task(Network(architecture.module, response.probabilities), sample, examples)
 
 

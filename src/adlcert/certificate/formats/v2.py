@@ -37,6 +37,7 @@ class ReadingOptions(Strict):
     columns: list[str] | None = None
     layout: dict[str, list[int]] | None = None  # the shape of each input
     types: dict[str, Literal["uint8", "float32", "int64", "bool"]] | None = None  # bytes are divided by 255
+    day_first: bool | None = None  # in a table's dates, if they do not start with the year
     outputs: Literal["scores", "probabilities"] | None = None
     preprocess: bool | None = None
 

@@ -111,7 +111,8 @@ def grouping_column(sample: Sample, what: str) -> Iterator[str]:
             continue
         many = len(counts) >= (4 if likely else max(10, 2 * len(sample.classes))) and counts.max() <= len(values) / 2
         named = bool(likely or names_rows or POSSIBLE_GROUP.fullmatch(words))
-        could_name = named or values.dtype.kind != "f" or bool((values == values.round()).all())
+        whole = values.dtype.kind != "f" or bool((values == values.round()).all())
+        could_name = named or (whole and len(values) >= 100)  # among fewer rows, adjacent values lie far apart
         if sure or (many and could_name and repeats >= len(values) / 10 and _clusters(sample, values, named)):
             yield (
                 f"The column {name} puts the {len(values):,} rows of the {what} into {len(counts):,} groups, such as "

@@ -57,7 +57,7 @@ def _smoothed(values: Array, means: Array) -> bool:
     """Both are measured from the mean label. Categories of one size keep exactly the same share of their own means."""
     values, means = values[np.abs(means) > 0.02], means[np.abs(means) > 0.02]
     shares = values / means
-    if len(shares) > 2000 or (shares <= 0).any() or (shares > 1.001).any():
+    if len(np.unique(means)) < 3 or len(shares) > 2000 or (shares <= 0).any() or (shares > 1.001).any():
         return False
     order = np.argsort(shares)[: (shares < 0.999).sum()]
     # Two values that mirror each other have equal shares on any grid.

@@ -13,11 +13,13 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from adlcert.errors import InputError
+from adlcert.inputs.data.examples import DataRequest
 from adlcert.inputs.data.roles import LABEL_NAMES
 from adlcert.inputs.files import parsing, table_suffix
 
 Row = tuple[int, list[str]]  # the line's number in the file, and its cells
 
+GAPS = {"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf"}
 _HEAD = 200  # how many lines decide the delimiter and the header of a table of numbers
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -40,12 +42,14 @@ def text_lines(path: Path) -> Iterator[str]:
 
 
 def read_delimited(
-    path: Path, label: str | None, text_names: Collection[str] | None
+    path: Path, request: DataRequest, text_names: Collection[str] | None
 ) -> tuple[str, list[str] | None, Iterator[Row]]:
     """The delimiter, the header if there is one, and rows of one width.
 
     `text_names` is None for a table of numbers. For texts it holds the lower-case names that mark a header.
     """
+    if request.every_row and (found := _for_answers(path, request, of_texts=text_names is not None)):
+        return found
     delimiter, width, rows = _split_numbers(path) if text_names is None else _split_texts(path, text_names)
     first = list(islice(rows, _HEAD if text_names is None else None))
     titles = _count_titles(first, width) if text_names is None else _text_header(first, text_names) or 0
@@ -54,7 +58,7 @@ def read_delimited(
     (line, cells), *below = first[titles:]
     if text_names is not None:
         header = cells if _heads_texts(cells, below, text_names) else None
-    elif len(cells) == width and _heads_numbers(cells, below, label, f"{path}, line {line}"):
+    elif len(cells) == width and _heads_numbers(cells, below, request.label, f"{path}, line {line}"):
         header = [cells[0].removeprefix("#"), *cells[1:]]  # as NumPy's savetxt writes it
     else:
         header = None
@@ -62,6 +66,32 @@ def read_delimited(
         kept = [row for row in first[:titles] if len(_filled(row[1])) > 1 and not row[1][0].startswith("#")]
         below = kept + first[titles:]
     return delimiter, header, _even(chain(below, rows), width, path, exactly=text_names is not None)
+
+
+def _for_answers(
+    path: Path, request: DataRequest, of_texts: bool
+) -> tuple[str, list[str] | None, Iterator[Row]] | None:
+    """A few rows are too little to guess a file's form from, so the certificate's columns decide where they can."""
+    head, wanted = list(islice(text_lines(path), _HEAD)), set(request.features or ())
+    for delimiter in "" if of_texts or not wanted else "\t;|, ":
+        with suppress(InputError):
+            for line, cells in _rows(head, delimiter, path):
+                if wanted <= {cell.strip() for cell in cells}:
+                    later = (row for row in _rows(text_lines(path), delimiter, path, empty=True) if row[0] > line)
+                    return delimiter, cells, _even(later, len(cells), path, exactly=False)
+    if of_texts or wanted:
+        return None
+    delimiter, width, _ = _split_numbers(path)
+    rows = _rows(text_lines(path), delimiter, path, empty=True)
+    if not (first := list(islice(rows, _HEAD))):
+        return None
+    (line, cells), below = first[0], first[1:]
+    words = [at for at, cell in enumerate(cells) if number_text(cell) is None and cell.strip().lower() not in GAPS]
+    if any(at < len(row) and number_text(row[at]) for at in words for _, row in below):
+        return None  # a header
+    if all(map(number_text, _filled(cells))) and _heads_numbers(cells, below, request.label, f"{path}, line {line}"):
+        return None
+    return delimiter, None, _even(chain(first, rows), width, path, exactly=False)
 
 
 def _split_numbers(path: Path) -> tuple[str, int, Iterator[Row]]:
@@ -111,12 +141,14 @@ def _unquoted(cell: str, all_quoted: bool) -> str:
     return found[1].replace('""', '"') if found and (all_quoted or '""' in found[1]) else cell
 
 
-def _rows(lines: Iterable[str], delimiter: str, path: Path, *, verbatim: bool = False) -> Iterator[Row]:
+def _rows(
+    lines: Iterable[str], delimiter: str, path: Path, *, verbatim: bool = False, empty: bool = False
+) -> Iterator[Row]:
     if delimiter == " ":
         lines = (line.strip() for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=not verbatim, strict=verbatim)
     try:
-        yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+        yield from ((reader.line_num, cells) for cells in reader if (cells if empty else any(map(str.strip, cells))))
     except csv.Error as error:
         raise InputError(
             f"{path}, line {reader.line_num}: {error}. A quotation mark is left open, or a row has a cell too many."

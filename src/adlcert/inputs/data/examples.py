@@ -30,6 +30,8 @@ class DataRequest:
     drop: tuple[str, ...] = ()  # columns to leave out
     raw: bool = False  # a table's cells may hold anything, since a built-in network reads them
     finds_counters: bool = False  # and drops any column that only numbers the rows
+    every_row: bool = False  # each must get an answer, so none is passed over as a title or as empty
+    day_first: bool | None = None  # how to read a date that could be either
     size: tuple[int, int] | None = None  # the width and height to which image files are resized
 
 
@@ -48,6 +50,7 @@ class Examples:
     other_part: bool = False  # an archive has several parts, and the user named none
     dropped: Mapping[str, int] | None = None  # a table's columns, with their places among the would-be inputs
     texts: Mapping[str, int] = field(default_factory=dict)  # in a raw table, each with its kind
+    day_first: bool | None = None  # how its dates were read
     slow: bool = False  # `fetch` decodes or computes each example
 
     def __post_init__(self) -> None:

@@ -24,6 +24,7 @@ IDENTIFIER = re.compile(rf"{INDEX.pattern}|idx|uuid|row|row.?names?|({_ROW})[ _.
 def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examples | None:
     if (table := read_table(data, request)) is None:
         return None
+    table = _numbered_as_in_training(table, request)
     candidates, label = _choose(table, request, inputs_only)
     dropped = dropped_among(candidates, table, request)
     inputs = [name for name in candidates if name not in dropped]
@@ -32,7 +33,8 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
         keys, _, _ = choose_fields({name: name for name in inputs}, unlabeled, table.source)
         fetch = from_arrays({key: list(table[name]) for key, name in keys.items()}).fetch
         return replace(table_examples(table, request, list(keys.values()), label, fetch), dropped=dropped)
-    reader = (RawReader if request.raw else NumberReader)(table.source, table.decimal_mark)
+    marks = table.source, table.decimal_mark
+    reader = RawReader(*marks, request.day_first) if request.raw else NumberReader(*marks)
     fields, rest = _take(table, inputs, reader)
     if request.finds_counters and 0 < (counters := _counters(fields)).sum() < len(inputs):
         found = {name: fields[NUMBERS][:, at].copy() for at, name in enumerate(inputs) if counters[at]}
@@ -40,8 +42,19 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
         dropped = {name: at for at, name in enumerate(candidates) if name in dropped or name in found}
         inputs, fields = [name for name in inputs if name not in found], {k: v[:, ~counters] for k, v in fields.items()}
     examples = table_examples(rest, request, inputs, label, from_arrays(fields).fetch)
-    texts = {text: kind for text, (_, kind) in getattr(reader, "texts", {}).items() if kind >= FIRST_TEXT}
-    return replace(examples, features=tuple(inputs) if table.has_header else None, dropped=dropped, texts=texts)
+    examples = replace(examples, features=tuple(inputs) if table.has_header else None, dropped=dropped)
+    if isinstance(reader, NumberReader):
+        return examples
+    texts = {text: kind for text, (_, kind) in reader.texts.items() if kind >= FIRST_TEXT}
+    return replace(examples, texts=texts, day_first=reader.day_first)
+
+
+def _numbered_as_in_training(table: DataTable, request: DataRequest) -> DataTable:
+    """Without a header, the columns after a missing label would each take their neighbour's number."""
+    if table.has_header or request.labelled or len(table.names) - len(request.drop) != request.width:
+        return table
+    numbers = [str(number) for number in range(1, len(table.names) + 2) if str(number) != request.label]
+    return replace(table, names=numbers[: len(table.names)])
 
 
 def _take(table: DataTable, inputs: list[str], reader: NumberReader | RawReader) -> tuple[Fields, DataTable]:

@@ -87,7 +87,7 @@ def own_map(labels: Array) -> LabelMap:
     if _is_one_hot(labels):
         return LabelMap(numbered(labels.shape[1]))
     names, _ = _distinct(labels)
-    if gaps := [name for name in names if name in ("?", "NA", "N/A")]:
+    if gaps := [name for name in names if name in ("?", "NA", "N/A", "#N/A", "null", "NULL")]:
         raise InputError(f"Some labels are {gaps[0]!r}. Delete the rows that have no label, or rename that class.")
     spelled = {label_key(name): name for name in reversed(names)}
     _require_two(set(spelled))
@@ -121,12 +121,17 @@ def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Te
     else:
         names, inverse = _distinct(labels)
         known = {label_key(name): number for number, name in enumerate(classes)}
-        if unknown := [name for name in names if label_key(name) not in known]:
+        if unknown := unknown_labels(np.array(names), classes):
             raise InputError(f"The labels {listed(unknown)} are not among the classes {listed(classes)}. {_NAME_THEM}.")
         numbers = np.array([known[label_key(name)] for name in names])[inverse]
     if several:
         _require_two({classes[number] for number in np.unique(numbers)})
     return torch.from_numpy(numbers.astype(np.int64))
+
+
+def unknown_labels(labels: Array, classes: Sequence[str]) -> list[str]:
+    known = set(map(label_key, classes))
+    return [] if _is_one_hot(labels) else [name for name in _distinct(labels)[0] if label_key(name) not in known]
 
 
 def _require_two(names: set[str]) -> None:

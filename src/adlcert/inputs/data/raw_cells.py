@@ -12,16 +12,15 @@ import numpy as np
 
 from adlcert.certificate.builtin.table import DATE, FIRST_TEXT, GAP, KINDS, LARGEST, NUMBER, NUMBERS
 from adlcert.errors import InputError
-from adlcert.inputs.data.delimited import number_text
+from adlcert.inputs.data.delimited import GAPS, number_text
 from adlcert.inputs.data.examples import Array, Fields
 from adlcert.inputs.data.number_cells import NumberReader
 from adlcert.inputs.data.tables import cell_text
 
-GAPS = {"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf"}
 _ROWS_AT_ONCE = 4096
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)((?:[ T]\d.*)?)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})((?:[ T]\d.*)?)")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d)((?:[ T]\d.*)?)")
 
 
 def text_kind(text: str) -> int:
@@ -40,17 +39,18 @@ def from_numbers(values: Array) -> Fields:
 class RawReader:
     """The other cells decide only whether the table is refused, and whether its dates give the day or month first."""
 
-    def __init__(self, source: str, usual_mark: str = ".") -> None:
-        self._source, self._marks = source, NumberReader(source, usual_mark)
+    def __init__(self, source: str, usual_mark: str = ".", day_first: bool | None = None) -> None:
+        self._source, self._marks, self.day_first = source, NumberReader(source, usual_mark), day_first
         self._waiting: dict[str, list[Any]] = defaultdict(list)
         self._places: list[str] = []
         self._read: dict[str, list[Fields]] = defaultdict(list)
         self._undecided: list[tuple[float | None, float | None, str]] = []  # dates, with the day or the month first
+        self._dotted = True  # all of those are, and so give the day first unless one cannot
         self.texts: dict[str, tuple[float, int]] = {}  # each cell that is no number, with its number and kind
 
     def add(self, columns: dict[str, Any], places: list[str]) -> None:
         for name, cells in columns.items():
-            if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufM":
+            if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufMm":
                 self._read[name].append(_typed(cells))
             else:
                 self._waiting[name].extend(cells)
@@ -90,27 +90,29 @@ class RawReader:
             found = days, DATE
         elif match := _YEAR_LAST.fullmatch(text.strip()):
             first, mark, second, year, time = match.groups()
+            year = year if len(year) == 4 else ("19" if year >= "69" else "20") + year
             day_first, month_first = _days(year, second, first, time), _days(year, first, second, time)
-            if mark == "." and day_first is not None:
-                found = day_first, DATE
-            elif (day_first, month_first) != (None, None):
+            if (day_first, month_first) != (None, None):
+                self._dotted &= mark == "."
                 found = 0.0, ~len(self._undecided)
                 self._undecided.append((day_first, month_first, f"{place}, column {name} has {text!r}"))
         self.texts[text] = found
         return found
 
     def _dates(self) -> Array:
-        *readings, places = zip(*self._undecided, strict=True)
-        possible = {reading for reading in readings if None not in reading}
-        if len(possible) != 1:
+        day_first, month_first, places = zip(*self._undecided, strict=True)
+        possible = {first: days for first, days in [(True, day_first), (False, month_first)] if None not in days}
+        if len(possible) == 1 or (possible and self._dotted and self.day_first is None):
+            self.day_first = next(iter(possible))
+        if not possible or (self.day_first is None and day_first != month_first):
             doubt = "may give the day or the month first" if possible else "do not agree on whether the day comes first"
             raise InputError(f"The dates in {self._source} {doubt}: {places[0]}. Write them as YYYY-MM-DD.")
-        return np.array(possible.pop())
+        return np.array(possible[bool(self.day_first)])
 
 
 def _typed(cells: Array) -> Fields:
     if cells.dtype.kind != "M":
-        return from_numbers(cells)
+        return from_numbers(cells / np.timedelta64(1, "D") if cells.dtype.kind == "m" else cells)
     fields = from_numbers((cells - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
     return fields | {KINDS: np.where(fields[KINDS] == GAP, GAP, DATE).astype(np.int32)}
 
@@ -118,6 +120,11 @@ def _typed(cells: Array) -> Fields:
 def _days(year: str, month: str, day: str, time: str) -> float | None:
     """Since 1970, in UTC unless the time names a zone. None if there is no such date."""
     with suppress(ValueError, OverflowError):
+        if time[-2:].upper() in ("AM", "PM"):
+            clock = time[1:-2].strip()
+            time = datetime.strptime(clock + time[-2:], "%I:%M:%S"[: 2 + 3 * clock.count(":")] + "%p").strftime(
+                " %H:%M:%S"
+            )
         moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}" + re.sub(r"^[ T](?=\d:)", " 0", time))
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
     return None

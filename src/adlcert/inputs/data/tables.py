@@ -52,7 +52,7 @@ def read_table(data: Any, request: DataRequest, text_names: Collection[str] | No
     if not isinstance(data, Path):
         return _from_frame(data, "the table") if is_frame(data) else None
     if (suffix := table_suffix(data)) in _DELIMITED:
-        return _from_delimited(data, request.label, text_names)
+        return _from_delimited(data, request, text_names)
     return TABLE_FILES[suffix](data) if suffix in TABLE_FILES else None
 
 
@@ -106,13 +106,15 @@ def _label(cell: Any, place: str) -> Any:
     return number.replace(",", ".") if number and not text.isalpha() else text
 
 
-def _from_delimited(path: Path, label: str | None, text_names: Collection[str] | None) -> DataTable:
-    delimiter, header, rows = read_delimited(path, label, text_names)
+def _from_delimited(path: Path, request: DataRequest, text_names: Collection[str] | None) -> DataTable:
+    delimiter, header, rows = read_delimited(path, request, text_names)
     first = list(islice(rows, 20 if text_names is None else None))
     names = header or [str(number) for number, _ in enumerate(first[0][1], 1)]
     # Among numbers, a column with no name and nothing in it comes from a stray delimiter or a spreadsheet's margin.
     unnamed = [column for column, name in enumerate(names) if text_names is None and not (header and name.strip())]
     blank = [column for column in unnamed if not any(cells[column].strip() for _, cells in first)]
+    if request.every_row and not header and len(names) - len(request.drop) - 1 <= (request.width or 0):
+        blank = []  # in a few rows, an input may have only gaps
 
     def kept(items: Iterable[Any]) -> list[Any]:
         return [item for column, item in enumerate(items) if column not in blank]

@@ -84,6 +84,10 @@ def _choose(table: DataTable, request: DataRequest, wanted: tuple[str, ...] | No
     names, source = table.names, table.source
     if wanted is None and request.features and set(request.features) <= set(names):
         wanted = request.features
+    named = [name for name in request.features or () if not name.isdigit()]
+    if request.every_row and named and not table.has_header and table.places[0].startswith("line"):
+        # Otherwise a header with another name would get an answer.
+        raise InputError(f"{source} needs a header that names the column {listed(named)}.")
     if missing := [name for name in wanted or () if name not in names]:
         raise InputError(f"{source} has no column {listed(missing)}. It has {listed(names)}.")
     others = [
