@@ -12,7 +12,6 @@ from benchmarks.datasets import save_arrays
 from benchmarks.measure import Run, run_adlcert
 from benchmarks.replay_nets import NETWORKS
 
-
 MINILM = "hf:sentence-transformers/all-MiniLM-L6-v2"
 
 

@@ -224,7 +224,7 @@ def test_both_accept_a_weaker_claim(tmp_path):
 
 def test_both_ignore_the_keys_that_only_explain(tmp_path):
     case, path = CASES["format2/reading"], tmp_path / "misleading.json"
-    misleading = {"columns": ["row7"], "layout": {"input": [2, 4]}, "outputs": "probabilities"}
+    misleading = {"columns": list("abcdefgh"), "layout": {"input": [2, 4]}}
     tamper = both(changed("reading", to=lambda old: old | misleading), changed("versions", "torch", to="0.1"))
     path.write_text(tamper(case.path.read_text()))
     mistakes = real_verdict(case.name).recount.mistakes

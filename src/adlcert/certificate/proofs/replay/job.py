@@ -18,6 +18,8 @@ from adlcert.certificate.proofs.replay.training import replay
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, tensors
 
+DOUBT = 0.375  # scales a head that was fitted alone: a confident one would leave the body little to learn
+
 
 class Job(NamedTuple):
     architecture: Network
@@ -65,7 +67,7 @@ def with_fitted_head(job: Job, recipe: Recipe, evidence: Evidence) -> Job:
     def fit() -> State:
         alone = job_of(Recipe(moving="head"), evidence, job.seen)
         state = tensors(alone.finished(replay(Recipe(), *alone[:3], device=evidence.device)).module)
-        return {key: tensor.detach() for key, tensor in state.items() if key.rpartition(".")[0] == name}
+        return {key: DOUBT * tensor.detach() for key, tensor in state.items() if key.rpartition(".")[0] == name}
 
     return job._replace(start=job.start | evidence.once((job.seen, "fitted head"), fit))
 

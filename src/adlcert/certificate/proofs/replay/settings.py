@@ -54,7 +54,7 @@ def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Se
     weights = sum(parameter.numel() for parameter in module.parameters() if parameter.requires_grad)
     # The optimiser's work grows with the weights and not with the batch, so a large network takes larger ones.
     large = weights >= 2**22 and seen >= 8_000 and not pretrained
-    usual_batch = _by_size(seen, {0: 32, 2_000: 64, 8_000: 256 if large else 128, 150_000: 512})
+    usual_batch = _by_size(seen, {0: 32, 2_000: 32 if pretrained else 64, 8_000: 256 if large else 128, 150_000: 512})
     batch = max(1, min(seen, _given(recipe.batch, usual_batch)))
     epochs = (
         Fraction(recipe.length) * usual_epochs(module, seen, pretrained)
@@ -62,7 +62,7 @@ def settle(recipe: Recipe, module: nn.Module, seen: int, pretrained: bool) -> Se
         else exact(recipe.epochs)
     )
     steps = math.ceil(epochs * (seen // batch)) if weights else 0
-    top_rate = _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0001}) if pretrained else 0.01
+    top_rate = _by_size(weights, {0: 0.01, 2**16: 0.001, 2**21: 0.0002, 2**25: 0.00005}) if pretrained else 0.01
     any_parts = not any(isinstance(layer, BY_PART) for layer in module.modules())
     return Settings(
         steps=steps,
