@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--net", default="builtin", choices=["builtin", "minilm", *NETWORKS])
     parser.add_argument("--effort", default="normal")
+    parser.add_argument("--epochs", help="in place of those that the effort affords")
     parser.add_argument("--out", type=Path, help="where to keep the certificate")
     given = parser.parse_args()
 
@@ -35,6 +36,7 @@ def main() -> None:
         shared, test = sources(given.net, given.folder, Path(scratch))
         weights, out = Path(scratch, "weights.safetensors"), given.out or Path(scratch, "certificate.json")
         chosen = ["--effort", given.effort, *(["--pretrained"] if given.net == "minilm" else [])]
+        chosen += ["--epochs", given.epochs] if given.epochs else []
         made = run_adlcert("train", *shared, *chosen, "--test", test, "--out", out, "--save", weights)
         found = made.result
         print(f"{given.net}, {given.effort}: bound {percent_up(found['bound'])}")

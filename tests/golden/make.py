@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 import adlcert
-from adlcert.api.reading import Sources, read_for_author
+from adlcert.api.reading import read_for_author
+from adlcert.api.sources import Sources
 from adlcert.certificate.claim import issue
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.files import write_claim

@@ -5,7 +5,8 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from adlcert.api.reading import Sources, read_for_author
+from adlcert.api.reading import read_for_author
+from adlcert.api.sources import Sources
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.inputs.task import DataOptions

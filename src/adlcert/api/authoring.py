@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from scipy.special import bdtrc
 
-from adlcert.api.reading import Read, versions
+from adlcert.api.reading import Read
 from adlcert.api.request import Request
 from adlcert.api.results import Certificate
 from adlcert.api.resuming import resumable
+from adlcert.api.versions import versions
 from adlcert.certificate.budget import Budget, budget_of
 from adlcert.certificate.claim import issue
 from adlcert.certificate.evidence import Evidence

@@ -11,7 +11,8 @@ import numpy as np
 
 from adlcert.api.calls import plain_arguments, repeating_call, write_report
 from adlcert.api.outputs import Location, require_writable, write_whole
-from adlcert.api.reading import Sources, read_for_author
+from adlcert.api.reading import read_for_author
+from adlcert.api.sources import Sources
 from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.budget import budget_of
 from adlcert.certificate.evidence import Evidence

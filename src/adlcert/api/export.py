@@ -8,8 +8,9 @@ from torch import nn
 
 from adlcert.api.networks import checked_state, decoded_state, saved_categories
 from adlcert.api.outputs import Location, require_writable
-from adlcert.api.reading import Sources, model_for, require_no_architecture
+from adlcert.api.reading import model_for
 from adlcert.api.results import Certificate, claim_of, write_weights
+from adlcert.api.sources import Sources, require_no_architecture
 from adlcert.api.verify import verify
 from adlcert.certificate.builtin.networks import network_of
 from adlcert.certificate.formats.v2 import Claim

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from adlcert.api.reading import Sources, given_tensors, reference_of, version_hints
+from adlcert.api.reading import given_tensors, reference_of
+from adlcert.api.sources import Sources
+from adlcert.api.versions import version_hints
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.claim import covers_weights, foreign_network, message_of
 from adlcert.certificate.formats.v2 import Claim

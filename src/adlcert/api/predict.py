@@ -11,8 +11,9 @@ import torch
 
 from adlcert.api.networks import checked_state, decoded_state
 from adlcert.api.outputs import Location, require_writable, write_whole
-from adlcert.api.reading import Sources, device_named, model_for, require_no_architecture
+from adlcert.api.reading import model_for
 from adlcert.api.results import Certificate, claim_of
+from adlcert.api.sources import Sources, device_named, require_no_architecture
 from adlcert.certificate.builtin.networks import network_of
 from adlcert.certificate.formats.v2 import Claim
 from adlcert.certificate.network import full_precision

@@ -2,20 +2,18 @@
 
 import json
 import math
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-import torch
 from torch import nn
 
+from adlcert.api.sources import Sources, device_named, require_no_architecture
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Terms
-from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, Library, ReadingOptions
+from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, ReadingOptions
 from adlcert.certificate.guards.independence import unstable
 from adlcert.certificate.origin import Origin
 from adlcert.certificate.processes import joined
@@ -33,35 +31,10 @@ from adlcert.inputs.data.samples import layout_of, require_layout
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
 from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
-from adlcert.inputs.task import DataOptions, read_more, read_task
+from adlcert.inputs.task import read_more, read_task
 
 MOST_CACHED_FOR_A_FEW_PASSES = 2**31  # bytes
 UNUSED_REFERENCE = "The given reference is not used: without --pretrained, this claim does not rest on one."
-
-
-@dataclass(frozen=True)
-class Sources:
-    model: Any
-    data: Any
-    _: KW_ONLY
-    weights: Any = None
-    reference: Any = None
-    unlabeled: Any = None
-    test: Any = None
-    device: str = "auto"
-    distributed: bool = False
-    model_arguments: dict[str, Any] | str | None = None
-    label: str | None = None
-    classes: Sequence[Any] | str | None = None
-    preprocess: str | Callable[[Any], Any] | None = None
-    drop: Sequence[Any] | str | None = None
-
-    def data_options(self) -> DataOptions:
-        return DataOptions(self.label, self.classes, self.preprocess, self.drop)
-
-    def files(self) -> list[object]:
-        """Everything that may name a file which must not be written over."""
-        return [self.model, self.data, self.weights, self.reference, self.unlabeled, self.test, self.preprocess]
 
 
 class Read(NamedTuple):
@@ -69,15 +42,6 @@ class Read(NamedTuple):
     test: Sample | None
     options: ReadingOptions
     texts: Mapping[str, int] = {}  # the cells of a table that a built-in network reads, each with its kind
-
-
-def model_and_data(model: Any, data: Any) -> tuple[Any, Any]:
-    """With a built-in network, the data may come first."""
-    if data is None and (model is None or callable(model)):
-        raise InputError("Give the examples, as `data`.")
-    if data is not None and hasattr(model, "shape"):
-        raise InputError("The first argument is the model. Give inputs and labels as one pair: `(x, y)`.")
-    return (None, model) if data is None else (model, data)
 
 
 def read_for_author(sources: Sources, word: Terms, proof: type[Proof]) -> Read:
@@ -155,20 +119,6 @@ def reference_of(model: Model, terms: Terms, source: Any, given: State | None, f
     return reference_for(terms, model.module, model.origin, given if terms.reference == "given" else None, format)
 
 
-def versions(module: nn.Module) -> dict[str, str]:
-    used = {"adlcert", "torch", "numpy", "pillow"} | {type(m).__module__.partition(".")[0] for m in module.modules()}
-    return {name: version(name) for name in get_args(Library) if name in used}
-
-
-def version_hints(claim: Claim) -> list[str]:
-    """A library may rename a model's tensors, or change its results."""
-    hints = []
-    for name, stated in claim.versions.items():
-        if name != "adlcert" and {"pillow": "PIL"}.get(name, name) in sys.modules and version(name) != stated:
-            hints.append(f"{name}=={stated.partition('+')[0]}")
-    return [f"It was made with other libraries. To rule that out: pip install {' '.join(hints)}"] if hints else []
-
-
 def _read(
     sources: Sources, model: Model, proof: type[Proof], terms_for: Callable[[State | None], Terms], format: int = 2
 ) -> Read:
@@ -228,12 +178,6 @@ def _read_builtin(sources: Sources, terms: Terms, *, by_author: bool) -> Read:
     return Read(evidence, test, recorded, examples.texts)
 
 
-def require_no_architecture(sources: Sources) -> None:
-    options = "model", "model_arguments", "reference", "classes", "preprocess"
-    if given := [f"--{name.replace('_', '-')}" for name in options if getattr(sources, name) is not None]:
-        raise InputError(f"A built-in network takes no {listed(given)}. Those are for an architecture of your own.")
-
-
 def _ready(sample: Sample, trains: bool) -> Sample:
     """Slow examples are made once."""
     if not isinstance(sample, SlowSample) or any(unstable(sample, "data")):  # a cache would hide augmentation
@@ -265,12 +209,3 @@ def _recorded(sources: Sources, evidence: Evidence, examples: Examples, model: M
 
 def _is_builtin(reference: Any) -> bool:
     return isinstance(reference, str) and reference == "builtin"
-
-
-def device_named(name: str) -> str:
-    if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, number = str(name).partition(":")
-    if name == "cpu" or (kind == "cuda" and (number or "0").isdigit() and int(number or 0) < torch.cuda.device_count()):
-        return str(name)
-    raise InputError(f"There is no device {name!r} here. Use auto, cpu, or cuda if this machine has a GPU.")

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Literal, ParamSpec, TypeVar, get_args
 
 from adlcert.api.outputs import Location
-from adlcert.api.reading import Sources
+from adlcert.api.sources import Sources
 from adlcert.certificate.fields import MOST_BITS, Terms
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated

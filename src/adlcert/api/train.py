@@ -6,9 +6,10 @@ from typing import Any
 
 from adlcert.api.authoring import as_author, certificate_by, obstacles
 from adlcert.api.outputs import Location, require_writable
-from adlcert.api.reading import Read, model_and_data, read_for_author
+from adlcert.api.reading import Read, read_for_author
 from adlcert.api.request import Request, taking
 from adlcert.api.results import Certificate
+from adlcert.api.sources import model_and_data
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.errors import InputError, listed, refuse
 from adlcert.inputs.models.architecture import read_keywords

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from adlcert.api.outputs import Location
-from adlcert.api.reading import Sources, model_and_data, read_for_verifier, version_hints
+from adlcert.api.reading import read_for_verifier
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.resuming import private_file, resumable
+from adlcert.api.sources import Sources, model_and_data
+from adlcert.api.versions import version_hints
 from adlcert.certificate.assumptions import assumptions, unconfirmed
 from adlcert.certificate.claim import audit
 from adlcert.certificate.formats.v2 import Claim, ReadingOptions

@@ -8,7 +8,7 @@ from adlcert.certificate.state import State
 LONGEST_SIDE = 48  # larger images are averaged down first
 
 
-class Residual(nn.Sequential):
+class WithSkip(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         return input + super().forward(input)
 
@@ -26,7 +26,7 @@ class ImageNetwork(nn.Module):
             nn.AvgPool2d((down, across)) if down * across > 1 else nn.Identity(),
             nn.Sequential(*_stage(channels, width)),
             nn.Sequential(*_stage(width, 2 * width)),
-            Residual(*_stage(2 * width, 2 * width, pooled=False)),
+            WithSkip(*_stage(2 * width, 2 * width, pooled=False)),
             nn.Sequential(*_stage(2 * width, 3 * width)),
             nn.Flatten(),
             nn.Linear(3 * width * places, outputs),

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from adlcert.certificate.proofs.replay.windows import Window, bands
+from adlcert.certificate.proofs.replay.windows import Geometry, bands
 from adlcert.certificate.proofs.replay.winograd import Winograd
 
 STACK = 32  # rows that make a product efficient
@@ -31,7 +31,7 @@ def conv2d(
         padding = [gap * (length // 2) for gap, length in zip(dilation, size, strict=True)]
     if isinstance(padding, str) or input.ndim != 4 or input.shape[1] != weight.shape[1] * groups:
         return F.conv2d(input, weight, bias, stride, padding, dilation, groups)
-    window, x = Window(size, _pair(stride), _pair(padding), dilation), input.permute(1, 2, 3, 0)
+    window, x = Geometry(size, _pair(stride), _pair(padding), dilation), input.permute(1, 2, 3, 0)
     if groups == 1 and x.shape[1] * x.shape[2] < size[0] * size[1]:
         output = _dense(x, weight, window)
     elif groups == 1 and window == (size, (1, 1), (1, 1), (1, 1)) and size == (3, 3) and min(weight.shape[:2]) >= WIDE:
@@ -62,7 +62,7 @@ def batch_norm(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     return F.batch_norm(x.reshape(1, len(x), -1), *args, **kwargs).view(x.shape).permute(3, 0, 1, 2)
 
 
-def _dense(x: Tensor, weight: Tensor, window: Window) -> Tensor:
+def _dense(x: Tensor, weight: Tensor, window: Geometry) -> Tensor:
     """On an image smaller than the kernel, most of a patch is padding, and the layer's whole matrix is cheaper."""
     channels, rows, columns, batch = x.shape
     pixels = torch.eye(rows * columns, dtype=x.dtype, device=x.device).view(1, rows, columns, -1)
@@ -72,7 +72,7 @@ def _dense(x: Tensor, weight: Tensor, window: Window) -> Tensor:
     return output.view(len(weight), *meets.shape[1:3], batch)
 
 
-def _stacked(x: Tensor, weight: Tensor, window: Window) -> Tensor:
+def _stacked(x: Tensor, weight: Tensor, window: Geometry) -> Tensor:
     """With few output channels, neighbouring rows are computed as further channels, from one taller patch."""
     rows = x.shape[1] + 2 * window.padding[0] - window.size[0] + 1
     count = next((count for count in (4, 2) if count * len(weight) <= STACK and not rows % count), 1)
@@ -87,7 +87,7 @@ class _Convolution(torch.autograd.Function):
     """The patches are copied a band of rows at a time, and again for the gradient, so that memory stays small."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, window: Window, groups: int) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, window: Geometry, groups: int) -> Tensor:
         padded, matrices = window.pad(x), weight.reshape(groups, len(weight) // groups, -1)
         ctx.save_for_backward(padded, weight)
         ctx.window, ctx.groups = window, groups

@@ -10,7 +10,7 @@ BAND = 2**18  # numbers in the patches that are copied at once, so that they sta
 COLUMNS = 512  # but a product with fewer columns than this is slow
 
 
-class Window(NamedTuple):
+class Geometry(NamedTuple):
     size: tuple[int, ...]
     stride: tuple[int, ...]
     padding: tuple[int, ...]

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from adlcert.certificate.proofs.replay.windows import Window
+from adlcert.certificate.proofs.replay.windows import Geometry
 
 COLUMNS = 64  # of each product, so that a group of tiles stays in the cache
 POINTS = (0, 1, -1, 2, -0.5)  # at which polynomials are evaluated, with infinity
-OVERLAPPING, ADJACENT = (Window((size, size), (4, 4), (0, 0), (1, 1)) for size in (6, 4))
+OVERLAPPING, ADJACENT = (Geometry((size, size), (4, 4), (0, 0), (1, 1)) for size in (6, 4))
 
 
 class Winograd(torch.autograd.Function):

@@ -1,0 +1,59 @@
+"""The arguments that name a call's inputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import torch
+
+from adlcert.errors import InputError, listed
+from adlcert.inputs.task import DataOptions
+
+
+@dataclass(frozen=True)
+class Sources:
+    model: Any
+    data: Any
+    _: KW_ONLY
+    weights: Any = None
+    reference: Any = None
+    unlabeled: Any = None
+    test: Any = None
+    device: str = "auto"
+    distributed: bool = False
+    model_arguments: dict[str, Any] | str | None = None
+    label: str | None = None
+    classes: Sequence[Any] | str | None = None
+    preprocess: str | Callable[[Any], Any] | None = None
+    drop: Sequence[Any] | str | None = None
+
+    def data_options(self) -> DataOptions:
+        return DataOptions(self.label, self.classes, self.preprocess, self.drop)
+
+    def files(self) -> list[object]:
+        """Everything that may name a file which must not be written over."""
+        return [self.model, self.data, self.weights, self.reference, self.unlabeled, self.test, self.preprocess]
+
+
+def model_and_data(model: Any, data: Any) -> tuple[Any, Any]:
+    """With a built-in network, the data may come first."""
+    if data is None and (model is None or callable(model)):
+        raise InputError("Give the examples, as `data`.")
+    if data is not None and hasattr(model, "shape"):
+        raise InputError("The first argument is the model. Give inputs and labels as one pair: `(x, y)`.")
+    return (None, model) if data is None else (model, data)
+
+
+def require_no_architecture(sources: Sources) -> None:
+    options = "model", "model_arguments", "reference", "classes", "preprocess"
+    if given := [f"--{name.replace('_', '-')}" for name in options if getattr(sources, name) is not None]:
+        raise InputError(f"A built-in network takes no {listed(given)}. Those are for an architecture of your own.")
+
+
+def device_named(name: str) -> str:
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = str(name).partition(":")
+    if name == "cpu" or (kind == "cuda" and (number or "0").isdigit() and int(number or 0) < torch.cuda.device_count()):
+        return str(name)
+    raise InputError(f"There is no device {name!r} here. Use auto, cpu, or cuda if this machine has a GPU.")
