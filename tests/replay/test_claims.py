@@ -10,17 +10,15 @@ from scipy.stats import beta, binom
 from torch import nn
 
 import adlcert
-from adlcert.certificate.bits import to_hex
 from adlcert.certificate.claim import issue, message_of
 from adlcert.certificate.fields import Terms
-from adlcert.certificate.fingerprints import of_message
 from adlcert.certificate.formats.files import write_claim
 from adlcert.certificate.proofs.replay import job, proof
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe, write_recipe
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.reference import builtin_reference
 from tests.common import blobs, evidence_of, mlp
-from tests.soundness.common import coins
+from tests.soundness.common import coins, with_message
 
 DATA = blobs()
 
@@ -119,9 +117,8 @@ def test_a_held_copy_of_a_seen_input_is_a_mistake_unless_the_data_repeats_by_nat
 
 def with_recipe(recipe):
     def alter(fields):
-        bits = "00" + write_recipe(recipe)
-        fields.update(message=to_hex(bits), bits=len(bits), bound=1.0)
-        fields["fingerprints"]["message"] = of_message(bits)
+        with_message(lambda _: "00" + write_recipe(recipe))(fields)
+        fields["bound"] = 1.0
 
     return alter
 

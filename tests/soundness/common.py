@@ -5,6 +5,8 @@ import json
 import torch
 
 import adlcert
+from adlcert.certificate.bits import from_hex, to_hex
+from adlcert.certificate.fingerprints import of_message
 
 
 def coins(examples, features, seed=0):
@@ -15,6 +17,15 @@ def coins(examples, features, seed=0):
 
 def obstacles(model, data, **options):
     return " ".join(adlcert.check(model, data, effort="quick", **options).obstacles)
+
+
+def with_message(change, fingerprint=True):
+    def alter(fields):
+        bits = change(from_hex(fields["message"], fields["bits"]))
+        fields.update(message=to_hex(bits), bits=len(bits))
+        fields["fingerprints"].update({"message": of_message(bits)} if fingerprint else {})
+
+    return alter
 
 
 def edited(certificate, folder, **terms):

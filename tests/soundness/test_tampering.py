@@ -5,10 +5,9 @@ import torch
 from torch import nn
 
 import adlcert
-from adlcert.certificate.bits import from_hex, to_hex
-from adlcert.certificate.fingerprints import of_message
 from adlcert.certificate.formats.v2 import examples_fingerprint
 from tests.common import blobs, evidence_of, mlp, quickly, trained_mlp
+from tests.soundness.common import with_message
 
 X, Y = blobs()
 FRESH = blobs(seed=1)[0]
@@ -29,15 +28,6 @@ def verify_altered(certificate, folder, alter, **options):
     alter(fields := json.loads(path.read_text()))
     path.write_text(json.dumps(fields))
     return adlcert.verify(path, mlp, (X, Y), reference="builtin", **options)
-
-
-def with_message(change, fingerprint=True):
-    def alter(fields):
-        bits = change(from_hex(fields["message"], fields["bits"]))
-        fields.update(message=to_hex(bits), bits=len(bits))
-        fields["fingerprints"].update({"message": of_message(bits)} if fingerprint else {})
-
-    return alter
 
 
 @pytest.mark.parametrize(

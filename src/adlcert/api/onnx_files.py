@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from adlcert.api.outputs import Location, write_whole
-from adlcert.certificate.builtin.table import GAP, KINDS, LARGEST, NUMBER, NUMBERS, Encoding
+from adlcert.certificate.builtin.table import GAP, KINDS, LARGEST, NUMBER, NUMBERS
 from adlcert.certificate.formats.v2 import ReadingOptions
 from adlcert.certificate.network import Network
 from adlcert.errors import InputError
@@ -19,6 +19,7 @@ from adlcert.inputs.data.labels import as_labels, numbered
 from adlcert.inputs.data.raw_cells import text_kind
 from adlcert.inputs.files import reported
 from adlcert.inputs.hub.classifiers import TextClassifier
+from adlcert.inputs.prepared import category_kinds
 
 try:
     import onnx
@@ -48,10 +49,7 @@ def write_onnx(path: Location, network: Network, reading: ReadingOptions, catego
     if isinstance(network.module, TextClassifier):
         raise InputError("An hf: text model groups its texts by length, which ONNX cannot. Export it as safetensors.")
     encoded = {text: text_kind(text) for text in categories}
-    known = {
-        k for layer in network.module.modules() if isinstance(layer, Encoding) for k in layer.categories[1].tolist()
-    }
-    if known - set(encoded.values()):
+    if category_kinds(network.module) - set(encoded.values()):
         raise InputError("The names of the categories are missing. Give the file that `--save` wrote, or --data.")
     names = [NUMBERS, KINDS] if NUMBERS in reading.layout else list(reading.layout)
     shown = ["numbers", *(["kinds"] if encoded else [])] if NUMBERS in names else names

@@ -1,6 +1,7 @@
 """The choices in reading the data that could be tuned on it: the order of the classes, and the dropped columns."""
 
 import unicodedata
+from collections.abc import Collection
 from itertools import pairwise
 
 from adlcert.certificate.bits import Bits, Reader, fixed, natural
@@ -28,7 +29,7 @@ def read_choices(reader: Reader) -> Bits:
 def _order(sample: Sample) -> int:
     """0 if each label is its own class number, or failing that if they are sorted. Otherwise it numbers the order."""
     keys = {label_key(sample.classes[output]): output for output in sample.labels.unique().tolist()}
-    labels = sorted(keys, key=float) if all(as_number(key) is not None for key in keys) else sorted(keys)
+    labels = sorted_keys(keys)
     outputs, numbers = [keys[label] for label in labels], list(map(str, range(len(sample.classes))))
     if outputs == (list(map(int, labels)) if "0" in keys and keys.keys() <= set(numbers) else list(range(len(keys)))):
         return 0
@@ -37,6 +38,11 @@ def _order(sample: Sample) -> int:
         rank = rank * len(free) + free.index(output)
         free.remove(output)
     return rank + 1
+
+
+def sorted_keys(keys: Collection[str]) -> list[str]:
+    """By value if all are numbers, and otherwise as text."""
+    return sorted(keys, key=float) if all(as_number(key) is not None for key in keys) else sorted(keys)
 
 
 def label_key(name: str) -> str:

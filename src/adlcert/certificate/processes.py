@@ -34,6 +34,14 @@ class Processes:
             tensor /= self.count
         return tensor
 
+    def gather_rows(self, pieces: list[Tensor]) -> Tensor:
+        """Each process's rows for its `positions`, in the examples' order."""
+        shares = [torch.cat(share) for share in self.gather(pieces) if share]
+        whole = shares[0].new_empty(sum(map(len, shares)), *shares[0].shape[1:])
+        for rank, share in enumerate(shares):
+            whole[rank :: self.count] = share
+        return whole
+
     def gather(self, value: T) -> list[T]:
         values = [value] * self.count
         if self.count > 1:

@@ -50,8 +50,8 @@ def read_new(data: Any, reading: ReadingOptions, network: nn.Module) -> tuple[Ex
 def _require_same_kinds(sample: Sample, encoding: Encoding, names: list[str] | None) -> None:
     """Numbers that come as `$12`, or dates as milliseconds, would silently count as gaps or as far-off values."""
     cells: Any = next(sample.few(BATCH).batches())[0]
-    dates = set(encoding.ramp_columns[encoding.ramps[0] > 0].tolist())
-    for column in set(encoding.ramp_columns.tolist()) - set(encoding.categories[0].tolist()):
+    numbers, dates, categories = encoding.columns_read()
+    for column in numbers - categories:
         kinds, (wanted, what) = cells[KINDS][:, column], (DATE, "dates") if column in dates else (NUMBER, "numbers")
         if 2 * (kinds == wanted).sum() < (kinds != GAP).sum():
             raise InputError(
@@ -60,7 +60,11 @@ def _require_same_kinds(sample: Sample, encoding: Encoding, names: list[str] | N
             )
 
 
+def category_kinds(module: nn.Module) -> set[int]:
+    return {kind for layer in module.modules() if isinstance(layer, Encoding) for kind in layer.categories[1].tolist()}
+
+
 def categories_in(module: nn.Module, texts: Mapping[str, int]) -> list[str]:
     """Those of the texts that the module's table encoding has a flag for."""
-    kinds = {kind for layer in module.modules() if isinstance(layer, Encoding) for kind in layer.categories[1].tolist()}
+    kinds = category_kinds(module)
     return sorted(text for text, kind in texts.items() if kind in kinds)

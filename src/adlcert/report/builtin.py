@@ -17,9 +17,7 @@ def builtin_in_words(module: nn.Module, columns: Sequence[str] | None) -> list[s
     kind = "tables" if isinstance(body, TableNetwork) else "images"
     said = [f"The network is the built-in one for {kind}, with {weights:,} weights."]
     if isinstance(body, TableNetwork) and columns:
-        encoding = body.encoding
-        dates, numbers = set(encoding.ramp_columns[encoding.ramps[0] > 0].tolist()), set(encoding.ramp_columns.tolist())
-        categories = set(encoding.categories[0].tolist())
+        numbers, dates, categories = body.encoding.columns_read()
         kinds = {
             "Read as numbers": numbers - dates,
             "Read as dates": dates,

@@ -48,6 +48,11 @@ class Encoding(nn.Module):
         self.size = len(self.ramp_columns) + self.categories.shape[1] + len(self.other_columns)
         self._periodic = bool(self.ramps[0].any())
 
+    def columns_read(self) -> tuple[set[int], set[int], set[int]]:
+        """Those that have ramps, the dates among them, and those that have categories."""
+        dates = self.ramp_columns[self.ramps[0] > 0]
+        return set(self.ramp_columns.tolist()), set(dates.tolist()), set(self.categories[0].tolist())
+
     def forward(self, numbers: Tensor, kinds: Tensor) -> Tensor:
         (periods, starts, lengths, centres, gains), is_number = self.ramps, (kinds <= DATE).to(numbers.dtype)
         values = numbers.index_select(1, self.ramp_columns)

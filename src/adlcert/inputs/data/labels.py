@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adlcert.certificate.choices import as_number, label_key
+from adlcert.certificate.choices import as_number, label_key, sorted_keys
 from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import Array
 
@@ -96,8 +96,7 @@ def own_map(labels: Array) -> LabelMap:
             f"The {len(labels):,} examples have {len(spelled):,} different labels ({listed(names)}), which is too many "
             "for classes. Check that --label names the labels."
         )
-    are_numbers = all(as_number(key) is not None for key in spelled)
-    return LabelMap(tuple(spelled[key] for key in (sorted(spelled, key=float) if are_numbers else sorted(spelled))))
+    return LabelMap(tuple(spelled[key] for key in sorted_keys(spelled)))
 
 
 def as_labels(classes: Sequence[str]) -> Array:

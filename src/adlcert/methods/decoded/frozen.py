@@ -32,10 +32,7 @@ class Cut:
         for inputs, labels in share.batches():
             pieces.append(self._run(network, inputs)[0])
             progress("Running the frozen layers", (done := done + len(labels)) / len(share), None)
-        features = pieces[0].new_empty(len(problem.sample), *pieces[0].shape[1:])
-        for rank, rows in enumerate(problem.processes.gather(torch.cat(pieces))):
-            features[rank :: problem.processes.count] = rows
-        return features
+        return problem.processes.gather_rows(pieces)
 
     def problem_on(self, problem: Problem, features: Tensor) -> Problem:
         sample = replace(problem.sample, take=lambda rows: features.index_select(0, rows))

@@ -10,14 +10,13 @@ from typing import Any, TypeVar
 import torch
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.builtin.networks import usual_width
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.replay.cost import Cost, cost
 from adlcert.certificate.proofs.replay.head import last_layer
 from adlcert.certificate.proofs.replay.images import is_image
-from adlcert.certificate.proofs.replay.job import Job, job_of, parts_of, with_fitted_head
+from adlcert.certificate.proofs.replay.job import Job, job_of, parts_of, width_of, with_fitted_head
 from adlcert.certificate.proofs.replay.obstacles import obstacles
 from adlcert.certificate.proofs.replay.recipe import LENGTHS, Recipe, write_recipe
 from adlcert.certificate.proofs.replay.run import Run
@@ -174,9 +173,8 @@ class _Chooser:
                 checkpoint=checkpoint,
             )
             network = job.finished(state)
-            verdict = evidence.processes.gather(judge(network.with_weights(tensors(network.module), evidence.device)))[
-                0
-            ]
+            found = judge(network.with_weights(tensors(network.module), evidence.device))
+            verdict = evidence.processes.gather(found)[0]
         except Diverged:
             verdict = None
         if checkpoint:
@@ -194,7 +192,7 @@ class _Chooser:
         return self._settings(recipe), self._width(recipe)
 
     def _width(self, recipe: Recipe) -> int | None:
-        return (recipe.width or usual_width(self.seen, recipe.length)) if self.evidence.builtin else None
+        return width_of(recipe, self.seen) if self.evidence.builtin else None
 
     def _work(self, recipe: Recipe) -> float:
         return self._cost(recipe).of(self._settings(recipe))

@@ -70,11 +70,7 @@ def _features(network: Network, seen: Sample, evidence: Evidence) -> Tensor:
             features = _last_call(network, inputs)[1]
         pieces.append(plain(features))
         evidence.progress("Running the frozen layers", (done := done + len(rows)) / len(mine), None)
-    shares = [torch.cat(share) for share in processes.gather(pieces) if share]
-    whole = shares[0].new_empty(len(seen), shares[0].shape[1])
-    for rank, share in enumerate(shares):
-        whole[rank :: processes.count] = share
-    return whole
+    return processes.gather_rows(pieces)
 
 
 def _last_call(network: Network, inputs: Inputs) -> tuple[str, Tensor]:

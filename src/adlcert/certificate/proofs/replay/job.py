@@ -1,7 +1,6 @@
 """What a recipe trains: the user's network, only its last layer, or a built-in one. No held example gets in here."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -39,11 +38,16 @@ def parts_of(recipe: Recipe, evidence: Evidence) -> tuple[Sample, Sample]:
     return seen, held
 
 
+def width_of(recipe: Recipe, seen: Sample) -> int:
+    """Of a built-in network."""
+    return recipe.width or usual_width(seen, recipe.length)
+
+
 def job_of(recipe: Recipe, evidence: Evidence, seen: Sample) -> Job:
     if evidence.builtin:
         if not len(seen):
             raise NoProof("A built-in network needs examples to train on.")
-        width = recipe.width or usual_width(seen, recipe.length)
+        width = width_of(recipe, seen)
         return evidence.once((seen, width), partial(_builtin, seen, width))
     start, constants = evidence.once("constants", partial(with_exact_constants, evidence))
 
@@ -73,7 +77,7 @@ def with_fitted_head(job: Job, recipe: Recipe, evidence: Evidence) -> Job:
 
 
 def _builtin(seen: Sample, width: int) -> Job:
-    seen, places = with_own_classes(replace(seen, left_out={}))
+    seen, places = with_own_classes(seen)
     body = body_for(seen, width)
 
     def finished(state: State) -> Network:
