@@ -22,12 +22,14 @@ class DataRequest:
 
     label: str | None = None  # the user's name for the labels
     labelled: bool = True
+    numeric: bool = False  # the labels are quantities, not names
     held_out: bool = False  # from a file with both parts, the test part
     parameters: tuple[str, ...] = ()  # of the model's `forward`; empty if it takes any keyword
     required: int = 1  # how many of them have no default
     features: tuple[str, ...] | None = None  # the columns that a table must have
     width: int | None = None  # how many numbers make one input, where that is known
     drop: tuple[str, ...] = ()  # columns to leave out
+    aside: tuple[str, ...] = ()  # columns or keys to hand over in `left_out`, such as the groups
     raw: bool = False  # a table's cells may hold anything, since a built-in network reads them
     finds_counters: bool = False  # and drops any column that only numbers the rows
     every_row: bool = False  # each must get an answer, so none is passed over as a title or as empty

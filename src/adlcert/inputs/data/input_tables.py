@@ -12,7 +12,7 @@ from adlcert.certificate.builtin.table import FIRST_TEXT, KINDS, NUMBER, NUMBERS
 from adlcert.certificate.guards.columns import SUBJECT
 from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, from_arrays
-from adlcert.inputs.data.number_cells import NumberReader
+from adlcert.inputs.data.number_cells import NumberReader, quantities
 from adlcert.inputs.data.raw_cells import RawReader
 from adlcert.inputs.data.roles import choose_fields, find_label
 from adlcert.inputs.data.tables import INDEX, DataTable, dropped_among, read_table, table_examples
@@ -35,7 +35,9 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
         return replace(table_examples(table, request, list(keys.values()), label, fetch), dropped=dropped)
     marks = table.source, table.decimal_mark
     reader = RawReader(*marks, request.day_first) if request.raw else NumberReader(*marks)
-    fields, rest = _take(table, inputs, reader)
+    fields, rest = _take(table, inputs, request.aside, reader)
+    if request.numeric and request.labelled and label is not None:
+        rest.columns[rest.names.index(label)] = quantities(rest, label)
     if request.finds_counters and 0 < (counters := _counters(fields)).sum() < len(inputs):
         found = {name: fields[NUMBERS][:, at].copy() for at, name in enumerate(inputs) if counters[at]}
         rest = replace(rest, names=[*rest.names, *found], columns=[*rest.columns, *found.values()])
@@ -57,11 +59,13 @@ def _numbered_as_in_training(table: DataTable, request: DataRequest) -> DataTabl
     return replace(table, names=numbers[: len(table.names)])
 
 
-def _take(table: DataTable, inputs: list[str], reader: NumberReader | RawReader) -> tuple[Fields, DataTable]:
-    """The inputs, and a table of all the other columns."""
+def _take(
+    table: DataTable, inputs: list[str], aside: Sequence[str], reader: NumberReader | RawReader
+) -> tuple[Fields, DataTable]:
+    """The inputs, and a table of all the other columns and of those that are wanted aside."""
     all_places: list[str] = []
     rest = dict(zip(table.names, table.columns, strict=True))
-    for name in inputs:
+    for name in set(inputs) - set(aside):
         del rest[name]
     later: dict[str, list[str]] = {name: [] for name in rest}
     for places, columns in chain([(table.places, table.columns)], table.more):
@@ -94,7 +98,8 @@ def _choose(table: DataTable, request: DataRequest, inputs_only: bool) -> tuple[
     if missing := [name for name in features if name not in names]:
         raise InputError(f"The model reads the columns {listed(missing)}, which are not in {source}.")
     index = IDENTIFIER if request.raw else INDEX
-    others = [name for name in names if name not in features and (name == request.label or not index.fullmatch(name))]
+    taken = {*features, *request.aside}
+    others = [name for name in names if name not in taken and (name == request.label or not index.fullmatch(name))]
     label = None if inputs_only else _label_column([n for n in others if n not in request.drop], request, source)
     if not (inputs := list(features or (name for name in others if name != label))):
         raise InputError(f"There are no inputs in {source}: its columns are {listed(names)}.")

@@ -12,10 +12,26 @@ import numpy as np
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.delimited import number_text
-from adlcert.inputs.data.examples import ONLY, Fields
-from adlcert.inputs.data.tables import cell_text, is_numeric
+from adlcert.inputs.data.examples import ONLY, Array, Fields
+from adlcert.inputs.data.tables import DataTable, cell_text, is_numeric
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def quantities(table: DataTable, name: str) -> Array:
+    """A column of labels for regression, in float64."""
+    if is_numeric(table[name]):
+        return table[name].astype(np.float64)
+    reader, values = NumberReader(table.source, table.decimal_mark), []
+    for cell, place in zip(map(cell_text, table[name]), table.places, strict=True):
+        if number_text(cell) is None:
+            raise InputError(
+                f"{table.source}, {place}, column {name}: the label {cell[:40]!r} is not a number. Write it with no "
+                "unit or thousands separator, delete a row that has none, or name the labels with --label."
+            )
+        values.append(reader.cell(cell, f"{place}, column {name}"))
+    reader.require_clear_marks()
+    return np.array(values)
 
 
 class NumberReader:

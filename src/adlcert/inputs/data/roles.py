@@ -16,10 +16,10 @@ _INPUT_NAMES = ("x", "image", "images", "img", "input", "inputs", "features", "d
 def choose_fields(named: Mapping[str, Any], request: DataRequest, source: str) -> Split:
     """By their names alone. The labels are None unless they are asked for."""
     names = list(named)
-    label = find_label(names, request, source)
+    label = find_label([name for name in names if name not in request.aside], request, source)
     if label is None and request.labelled:
         raise InputError(f"{source} has no labels under a usual name. It holds {listed(names)}; name one with --label.")
-    others = [name for name in names if name != label]
+    others = [name for name in names if name != label and name not in request.aside]
     parameters = request.parameters
     keywords = [name for name in parameters if name in others] if parameters else sorted(others)
     usual = others if len(others) == 1 else [name for name in others if name.lower() in _INPUT_NAMES]
@@ -34,7 +34,7 @@ def choose_fields(named: Mapping[str, Any], request: DataRequest, source: str) -
             f"Cannot tell which of {listed(names) or 'nothing'} in {source} the model reads. "
             f"Name the inputs as its `forward` does: {listed(parameters) or 'x'}."
         )
-    rest = {name: named[name] for name in others if name not in inputs.values()}
+    rest = {name: named[name] for name in names if name != label and name not in inputs.values()}
     labels = named[label] if request.labelled and label is not None else None
     return {keyword: named[name] for keyword, name in inputs.items()}, labels, rest
 

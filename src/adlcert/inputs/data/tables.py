@@ -69,7 +69,7 @@ def table_examples(
             cells = zip(labels, table.places, strict=True)
             labels = [_label(cell, f"{table.source}, {place}, column {label}") for cell, place in cells]
         labels = as_array(labels, "The labels")
-    used = {*inputs, label}
+    used = {*inputs, label} - set(request.aside)
     unused = {**table.index, **{name: table[name] for name in table.names if name not in used}}
     return Examples(len(table.places), fetch, labels, tuple(decisions), left_out=unused)
 

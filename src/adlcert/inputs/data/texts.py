@@ -13,6 +13,7 @@ from adlcert.inputs.code import users_code
 from adlcert.inputs.data.datasets import loader_dataset, require_positions
 from adlcert.inputs.data.delimited import number_text
 from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
+from adlcert.inputs.data.number_cells import quantities
 from adlcert.inputs.data.roles import LABEL_NAMES, are_parts, find_label
 from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, dropped_among, read_table, table_examples
 from adlcert.inputs.files import existing_file
@@ -32,6 +33,8 @@ def read_texts(data: Any, request: DataRequest, wanted: tuple[str, ...] | None) 
     rows = np.empty((len(table.places), len(texts)), object)
     for index, name in enumerate(texts):
         rows[:, index] = _texts(table, name)
+    if request.numeric and request.labelled and label is not None:
+        table.columns[table.names.index(label)] = quantities(table, label)
     examples = table_examples(table, request, texts, label, lambda at: {ONLY: rows[at]})
     return replace(examples, features=tuple(texts), dropped=dropped)
 
@@ -90,9 +93,8 @@ def _choose(table: DataTable, request: DataRequest, wanted: tuple[str, ...] | No
         raise InputError(f"{source} needs a header that names the column {listed(named)}.")
     if missing := [name for name in wanted or () if name not in names]:
         raise InputError(f"{source} has no column {listed(missing)}. It has {listed(names)}.")
-    others = [
-        name for name in names if name not in (*(wanted or ()), *request.drop, "idx") and not INDEX.fullmatch(name)
-    ]
+    taken = {*(wanted or ()), *request.drop, *request.aside, "idx"}
+    others = [name for name in names if name not in taken and not INDEX.fullmatch(name)]
     usual = [name for name in others if name.lower() in TEXT_NAMES]
     label = find_label(others, request, source)
     if label is None and (request.labelled or len(others) > len(request.features or others)):
