@@ -15,6 +15,7 @@ from adlcert.theory.layers import FixedMap, Residual
 from tests.norms.helpers import Forward, filled, jacobian, measured, randn, surveyed, top
 
 PAPER = {"daniely_granot_literal", "daniely_granot_tuned"}
+DIRECT, FROM_ZERO = {"daniely_granot_direct"}, {"direct_from_zero"}
 PEELING = {"neyshabur_2015_frobenius", "neyshabur_2015_path", "golowich_2018_frobenius", "golowich_2018_path"}
 COUNT, BFT, GRAF = {"parameter_count"}, {"bartlett_foster_telgarsky"}, {"graf_2022"}
 PAC_BAYES, UNIT_WISE = {"neyshabur_2018_pac_bayes"}, {"neyshabur_2019_unit_wise"}
@@ -48,15 +49,15 @@ def crossing(m, x):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        (dense(nn.ReLU(), bias=False), set(BOUNDS) - PAPER),
-        (dense(nn.ReLU()), set(BOUNDS) - PAPER - GRAF),
-        (dense(nn.LeakyReLU()), COUNT | BFT | PEELING | PAC_BAYES),
-        (dense(nn.LeakyReLU(2.0)), COUNT | BFT),
-        (dense(nn.ReLU6()), COUNT | BFT),
-        (dense(nn.Sigmoid()), PAPER | BFT),
-        (dense(nn.GELU()), PAPER | BFT),
-        (dense(nn.GELU("tanh")), BFT),
-        (dense(nn.Softplus(beta=2)), BFT),
+        (dense(nn.ReLU(), bias=False), set(BOUNDS)),
+        (dense(nn.ReLU()), set(BOUNDS) - GRAF),
+        (dense(nn.LeakyReLU()), PAPER | DIRECT | FROM_ZERO | COUNT | BFT | PEELING | PAC_BAYES),
+        (dense(nn.LeakyReLU(2.0)), PAPER | DIRECT | COUNT | BFT),
+        (dense(nn.ReLU6()), PAPER | DIRECT | COUNT | BFT),
+        (dense(nn.Sigmoid()), PAPER | DIRECT | BFT),
+        (dense(nn.GELU()), PAPER | DIRECT | BFT),
+        (dense(nn.GELU("tanh")), PAPER | DIRECT | BFT),
+        (dense(nn.Softplus(beta=2)), PAPER | DIRECT | BFT),
         (nn.Sequential(dense(nn.ReLU()), nn.ReLU()), COUNT | BFT | PAC_BAYES),
         (convolutional(nn.ReLU(), nn.MaxPool2d(2)), COUNT | BFT),
         (convolutional(nn.ReLU(), nn.AvgPool2d(2), bias=False), COUNT | BFT | PEELING | GRAF),
@@ -75,7 +76,7 @@ def test_a_network_gets_exactly_the_bounds_that_hold_for_it(model, expected):
 
 
 def test_without_an_input_norm_only_the_bounds_that_need_one_are_missing():
-    for activation, needy in (nn.Tanh(), PAPER), (nn.ReLU(), PAC_BAYES):
+    for activation, needy in (nn.Tanh(), PAPER), (nn.ReLU(), PAPER | PAC_BAYES):
         found = surveyed(filled(dense(activation)), IMAGES)
         assert {name for name, bound in found.items() if "--input-norm" in (bound.reason or "")} == needy
 
@@ -110,7 +111,8 @@ def test_each_operator_norm_is_computed_once(monkeypatch):
     monkeypatch.setattr(Norms, "_operator_norm", lambda *arguments: calls.append(1) or original(*arguments))
     for activation, each in (nn.ReLU(), 1), (nn.Sigmoid(), 3):
         calls.clear()
-        surveyed(filled(dense(activation, False)), IMAGES, reference=filled(dense(activation, False), 1), input_norm=10)
+        model, start = (filled(nn.Sequential(dense(activation, False), activation), seed) for seed in (0, 1))
+        surveyed(model, IMAGES, reference=start, input_norm=10)
         assert len(calls) == 2 * each
 
 
@@ -131,8 +133,16 @@ def noisy_signs(count):
 def test_bounds_that_say_something_stay_above_the_true_error():
     x, y = noisy_signs(50_000)
     values = [bound.value for bound in surveyed(threshold(x), x, y, input_norm=1.5).values() if bound.value]
-    assert len(values) == len(BOUNDS) - 1 and min(values) > 0.1
+    assert len(values) == len(BOUNDS) - 3 and min(values) > 0.1
     assert sum(value < 0.3 for value in values) >= 5
+
+
+def test_the_direct_bounds_beat_guessing_and_stay_above_the_true_error():
+    x, y = noisy_signs(50_000)
+    model = nn.Sequential(nn.Linear(2, 2, bias=False), nn.ReLU(), nn.Linear(2, 1, bias=False))
+    model[0].weight.data, model[2].weight.data = torch.tensor([[1.0, 0], [-1, 0]]), torch.tensor([[1.0, -1]])
+    found = surveyed(model, x, y)
+    assert 0.1 < found["direct_from_zero"].value < found["daniely_granot_direct"].value < 0.35
 
 
 def test_the_forecast_is_the_size_at_which_a_like_sample_beats_guessing():

@@ -253,3 +253,35 @@ def test_theorem_5_1_tuned_on_a_linear_model():
     losses = {2 ** (j / 4): np.clip(1 - c.margins / 2 ** (j / 4), 0, 1).mean() for j in range(-64, 64)}
     best = min(loss + gap(g) for g, loss in losses.items() if loss < c.chance)
     assert best <= c.found["daniely_granot_tuned"].value <= best * (1 + 1e-6)
+
+
+def check_ramp(case, name, complexity, union):
+    losses = {j: np.clip(1 - case.margins / 1.05**j, 0, 1).mean() for j in range(-200, 200)}
+    best = min(
+        loss + 2 * complexity / (1.05**j * sqrt(N)) + 3 * sqrt((log(1 / DELTA) + union + price(j)) / (2 * N))
+        for j, loss in losses.items()
+        if loss < case.chance
+    )
+    assert best <= case.found[name].value <= best * (1 + 1e-3)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_the_direct_bounds(k):
+    c = mlp(3, 4, k)
+    size = norm(c.X) / sqrt(N)
+    (R1, R2, beta1, beta2), union = rounded(norm(a - b) for a, b in zip(c.W + c.b, c.W0 + c.b0, strict=True))
+    A = 17 / 16 * sqrt(k) * (sqrt(k) * top(c.W0[1]) + R2) * (R1 * size + beta1)
+    affine = sqrt(k) * (R2 * (top(c.W0[0]) * size + norm(c.b0[0])) + beta2)
+    check_ramp(c, "daniely_granot_direct", min(k, 2) * (affine + A * (1 + sqrt(2 * log(2 * k * 4 * 32)))), union)
+
+    V, bias = (np.diff(part, axis=0) if k == 2 else part for part in (c.W[1], c.b[1]))
+    (*paths, offset), union = rounded([*abs(V) @ norm(np.column_stack([c.W[0], c.b[0]]), axis=1), norm(bias)])
+    complexity = 1.5 * sum(paths) * sqrt(size**2 + 1) + sqrt(len(V)) * offset
+    check_ramp(c, "direct_from_zero", min(len(V), 2) * complexity, union)
+
+
+def test_one_rectifier_of_either_sign_costs_under_three_halves():
+    rng, turns = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 720)
+    for angles in rng.uniform(0, 2 * np.pi, 50), np.resize([0, np.pi], 50), np.zeros(50):
+        sums = rng.choice([-1, 1], (400, 50)) @ np.cos(angles[:, None] - turns).clip(min=0)
+        assert 0.7 < abs(sums).max(axis=1).mean() / sqrt(50) < 1.5

@@ -7,7 +7,8 @@ import pytest
 
 from adlcert.errors import InputError
 from adlcert.theory.brackets import concatenate, parse, serialise
-from adlcert.theory.codes import MessageReader, Writer, from_bits, to_bits
+from adlcert.theory.codes import Message, MessageReader, from_bits, to_bits
+from adlcert.theory.layouts import Field, Terms, bracket, repeated, unbracket
 
 
 @cache
@@ -59,13 +60,22 @@ def test_malformed_strings_are_refused(string):
         serialise(string)
 
 
-def test_the_writer_brackets_its_fields_as_serialise_does():
-    fields, writer = [(1,), (0, 1, 1), (0,), (1, 0)], Writer(bracketed=True)
-    writer.put_strings(np.array(sum(fields, ()), dtype=np.uint8), np.array([len(field) for field in fields]))
-    message = writer.message()
-    assert str(message) == "".join(str(serialise(concatenate(*field))) for field in fields)
-    reader = MessageReader(message.bits, bracketed=True)
-    assert ([tuple(reader.string()) for _ in fields], message.length) == (fields, 7)
+def test_a_layout_nests_each_copy_by_hand():
+    # Two copies, of orders 1 and 2: the orders in unary, the three coins, then three factors of two bits each.
+    flat = np.array([int(bit) for bit in "10 110 1 01 00 10 11" if bit != " "], dtype=np.uint8)
+    message = bracket(Terms(Field(2)), Message(flat, 9), copies=2)
+    reader = MessageReader(message.bits)
+    assert [parse(reader), parse(reader), message.length] == [(1, (0, 0)), ((0, (1, 0)), (1, (1, 1))), 9]
+    assert (unbracket(Terms(Field(2)), message.bits, copies=2) == flat).all()
+    coins = bracket(Terms(None), Message(flat[:8], 3), copies=2)
+    assert str(coins) == str(serialise(1) + serialise((0, 1)))
+    assert (unbracket(Terms(None), coins.bits, copies=2) == flat[:8]).all()
+
+
+@pytest.mark.parametrize("string", [1, (0, 1), ((0, 1), (0, 1, 1)), ((0, 1), (0, (1, 1))), ((0, 1),) * 3])
+def test_brackets_of_another_shape_are_refused(string):
+    with pytest.raises(InputError, match="brackets do not fit"):
+        unbracket(repeated(Field(2), 2), serialise(string).bits)
 
 
 @pytest.mark.parametrize("width", [1, 7, 32, 33, 62])

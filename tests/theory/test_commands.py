@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import adlcert
+from adlcert import theory
 from adlcert.cli import main
 
 ROOT = Path(__file__).parents[2]
@@ -44,6 +45,15 @@ def test_plan_as_json(run):
     assert found == pytest.approx([9.452477e-1, 2.375525e12, 3.018002e10, 5.902852e-3, 2.595757e9, 4.352107e7], 1e-5)
 
 
+@pytest.mark.parametrize("activation", ["relu", "leaky_relu", "sigmoid"])
+def test_plan_has_a_direct_bound_at_depth_2(activation, run):
+    found = json.loads(run(f"{PLAN} --margin 1 --activation {activation} --json")[1])
+    assert 0 < found["direct"]["gap"] < found["tuned"]["gap"] < found["literal"]["gap"] < 1
+    assert (found["tuned"]["seed_bits"] > 0) == (activation == "sigmoid")
+    assert "direct" in run(f"{PLAN} --margin 1 --activation {activation}")[1]
+    assert json.loads(run(f"{PLAN} --margin 1 --widths 4,4,4,1 --json")[1])["direct"] is None
+
+
 def test_plan_rounds_up_and_says_what_it_assumes(run):
     out = run(f"{PLAN} --margin 1")[1]
     assert "0.0827" in out and "0.00450" in out and "norm at most 2." in out and "vacuous" not in out
@@ -54,6 +64,8 @@ def test_plan_survives_overflow(run):
     huge = "plan --widths 9,9,9,9 --spectral 1e200 --frobenius 1e200 --examples 5 --margin 1"
     assert set(json.loads(run(f"{huge} --json")[1])["tuned"].values()) == {None}
     assert "over 1e308" in run(huge)[1]
+    found = json.loads(run(f"{huge} --widths 9,9,9 --activation relu --json")[1])
+    assert {value for name in ("literal", "tuned", "direct") for value in found[name].values()} == {None}
 
 
 def test_plan_in_python():
@@ -67,7 +79,8 @@ def test_plan_in_python():
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        ("--margin 1 --activation relu", "not analytic"),
+        ("--margin 1 --activation relu --widths 4,4,4,1", "only depth 2"),
+        ("--margin 1 --activation relu6", "not analytic"),
         ("", "either --margin"),
         ("--margin 1 --lipschitz 1 --loss-bound 1", "either --margin"),
         ("--lipschitz 1", "--loss-bound"),
@@ -94,6 +107,8 @@ def test_paper_runs_and_draws(tmp_path):
     found = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert [Image.open(path).width > 600 for path in found["plots"]] == [True] * 3
     assert [round(rate["slope"]) for rate in found["rates"]] == [1, 1, 2, 2]
+    assert [round(rate["slope"]) for rate in found["depth_2"]] == [1] * 4
+    assert all(row["neurons"] == round(row["radius"] ** 2) and row["margin"] > 0.3 for row in found["searched"])
     assert all(row["margin"] >= 0.9 and row["rescaled_margin"] > 0 for row in found["shattering"])
     assert all(row["measured"] < row["bound"] for row in found["overlaps"])
     assert all(word in repr(result) for word in ("depth 3", "fitted slope", "rescaled margin", "compressors.png"))
@@ -103,6 +118,18 @@ def test_paper_refuses_a_file_as_its_folder(run, tmp_path):
     (tmp_path / "taken").touch()
     status, _, error = run(f"paper --out {tmp_path / 'taken'}")
     assert status == 2 and "Cannot write" in error
+
+
+def test_the_tutorial_draws_each_step(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["paper_tutorial.py"])
+    runpy.run_path(str(ROOT / "examples" / "paper_tutorial.py"), run_name="__main__")
+    assert len(list(tmp_path.glob("tutorial/*.png"))) == 6 and "Theorem 5.1" in capsys.readouterr().out
+
+
+def test_each_exported_name_has_a_docstring():
+    for name in theory.__all__:
+        assert (getattr(theory, name).__doc__ or f"{name}(").partition("(")[0] != name  # a dataclass's default
 
 
 def test_the_example_of_an_own_architecture(capsys):

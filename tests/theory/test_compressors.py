@@ -10,7 +10,7 @@ from adlcert.theory.bound import describe, output_cover
 from adlcert.theory.brackets import parse
 from adlcert.theory.codes import MessageReader, Writer
 from adlcert.theory.compressors import Net
-from adlcert.theory.covers import Cover, fixed_length_log_cover
+from adlcert.theory.covers import Cover, fixed_length_cover, fixed_length_log_cover
 from adlcert.theory.layers import Architecture, Radii, Residual, dense, fixed_matrix, multilayer
 from adlcert.theory.measurement import bias, measure, worst_variance
 from adlcert.theory.members import Weights, enclosing_class
@@ -54,8 +54,8 @@ def test_the_check_catches_rounding_down(name, rng, monkeypatch):
 
 def unchecked_search(net, member, anchors, rng):
     """A biased compressor may have no cover element at all; let it through to the check."""
-    message = net._group.encode(member, rng, net.cover.groups)
-    return message, net._read(anchors, MessageReader(message.bits, net.base.rules.bracketed))
+    message = net._group._flat(member, rng, net.cover.groups)
+    return message, net._read(anchors, MessageReader(message.bits))
 
 
 def test_the_check_catches_an_activation_applied_to_an_estimate(rng):
@@ -80,17 +80,17 @@ def test_the_check_catches_a_false_declaration(promise, rng):
 
 def taylor_errors(roulette, rng, offset=0.45, copies=100_000):
     """With an exact input and a far anchor, the terms that the roulette drops carry much of the value."""
-    point, writer = np.array([[0.5, -0.1]]), Writer(isinstance(roulette, Coins))
+    point, writer = np.array([[0.5, -0.1]]), Writer()
     coder = coders.taylor(coders.known(point), TANH, roulette, "anchor")
     coder.write([], copies, rng, writer)
-    reader = MessageReader(writer.message().bits, isinstance(roulette, Coins))
+    reader = MessageReader(writer.message().bits)
     return coder.read({"anchor": point + offset}, copies, reader) - np.tanh(point)
 
 
 @pytest.mark.parametrize("roulette", [Coins(1), Geometric(1, 0.5)], ids=["coins", "geometric"])
 def test_the_roulette_restores_the_terms_it_drops(roulette, rng, monkeypatch):
     assert bias(taylor_errors(roulette, rng)) < 4
-    orders = roulette.write(100_000, rng, Writer(isinstance(roulette, Coins)))
+    orders = roulette.write(100_000, rng, Writer())
     assert orders.mean() <= roulette.mean_order + 0.02
     honest = type(roulette).read
 
@@ -158,12 +158,33 @@ def test_decoding_needs_only_the_bits(rules, rng):
             receiver.decode(seed.bits, bits, copies=500)
 
 
-def test_a_literal_code_is_made_of_bracketed_strings(rng):
-    compressor, member = SPECIMENS["sigmoid, literal"].build(rng)
-    code = compressor.encode(member, rng, copies=3)
-    reader = MessageReader(code.bits)
-    assert sum(np.size(parse(reader)) for _ in range(3 + 1)) == code.length  # each copy's coins, then the sketches
+def only_string(message):
+    reader = MessageReader(message.bits)
+    string = parse(reader)
     reader.finish()
+    return string
+
+
+def leaves(string):
+    return len(string) + sum(leaves(part) - 1 for part in string if isinstance(part, tuple))
+
+
+@pytest.mark.parametrize("name", ["affine map", "residual block", "depth 3", "depth 2, leaky_relu"])
+def test_a_literal_code_is_one_bracketed_string(name, rng):
+    compressor, member = SPECIMENS[f"{name}, literal"].build(rng)
+    codes = [compressor.encode(member, rng) for _ in range(5)]
+    assert np.mean([leaves(only_string(code)) for code in codes]) <= compressor.state.code
+    for message in codes + ([compressor.seed(member, rng)] if compressor.seeds else []):
+        assert leaves(only_string(message)) == message.length >= (len(message.bits) + 2) / 4
+
+
+def test_a_literal_code_nests_as_the_lemmas_compose(rng):
+    compressor, member = SPECIMENS["depth 2, literal"].build(rng)
+    inputs, last_sketch = only_string(compressor.encode(member, rng))  # Lemma 4.10
+    assert len(inputs) == 3 and set(last_sketch) == {0, 1}  # k₁ = ⌈2r²⌉ + 1
+    for terms in inputs:  # Lemma 4.16
+        pairs = terms if isinstance(terms[0], tuple) else [terms]
+        assert pairs[0][0] == pairs[-1][0] == 1 and all(set(factor) == {0, 1} for _, factor in pairs)
 
 
 @BOTH
@@ -179,6 +200,16 @@ def test_a_cover_element_is_near_and_short(rules, outputs, rng):
     errors = net.decode(element.bits) - compressor.evaluate(member)
     assert (np.sqrt(np.mean(errors**2)) if outputs == 1 else abs(errors).max()) <= 0.3
     assert element.length <= net.cover.length(compressor.state, 0.3)
+
+
+@pytest.mark.parametrize(("outputs", "values"), [(1, None), (3, 12)])
+def test_a_fixed_length_cover_element_is_near_and_short(outputs, values, rng):
+    compressor, member = linear_class(on_sphere(4, 5, 1, rng), outputs, 2), [Weights(on_sphere(outputs, 5, 1.1, rng))]
+    net = Net(compressor, fixed_length_cover(values), radius=0.3)
+    for element in (net.encode(member, rng) for _ in range(10)):
+        errors = net.decode(element.bits) - compressor.evaluate(member)
+        assert (abs(errors).max() if values else np.sqrt(np.mean(errors**2))) <= 0.3
+        assert len(element.bits) == fixed_length_log_cover(compressor.state.code, 0.3, values)
 
 
 def test_rejection_sampling_rejects(rng):

@@ -18,9 +18,9 @@ def test_the_map_has_every_numbered_result():
 
 def test_the_names_in_the_map_exist():
     sources = "".join(path.read_text(encoding="utf-8") for path in HERE.glob("test_*.py"))
-    for result, subject, *cells in ROWS:
+    for result, _, *cells in ROWS:
         functions, tests = (re.findall(r"`([\w.]+)`", cell) for cell in cells)
-        assert (functions and tests) or subject.startswith("a step of a proof"), result
+        assert functions and tests, result
         for module, *attributes in (name.split(".") for name in functions):
             assert reduce(getattr, attributes, import_module(f"adlcert.theory.{module}")), result
         assert all(f"def {name}(" in sources for name in tests), result

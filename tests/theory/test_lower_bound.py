@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy.integrate import quad
+from scipy.stats import norm
 
 from adlcert.errors import InputError
-from adlcert.theory import nice
+from adlcert.theory import nice, patterns
 from adlcert.theory.measurement import bias
 from adlcert.theory.quadratic import (
     almost_orthonormal_points,
@@ -127,12 +128,77 @@ def test_the_random_network_needs_the_square_of_its_reach(rng):
     assert abs(nice.random_network(form, reach, enough, rng)(points.points) - 2 * labels).max() < 1
 
 
+# A law for ρ(t) = t², whose density has mass 1 and no first or second moment.
+SQUARE = nice.Niceness((-2, -1, 1, 2), (-1 / 12, 7 / 12, -1 / 12), np.square)
+
+
+@pytest.mark.parametrize(
+    "law", [nice.rectifier_law(0.2), nice.rectifier_law(-1), SQUARE], ids=["leaky", "abs", "square"]
+)
+def test_the_random_network_takes_any_nice_activation(law, rng):
+    points, labels = PointSet.random(4, 8, 2, rng), np.array([1, -1, -1, 1])
+    form = points.interpolate(labels)
+    reach = form.reach(points.points)
+    outputs = np.array([nice.random_network(form, reach, 2000, rng, law)(points.points) for _ in range(60)])
+    assert bias(outputs - 2 * labels) < 4 < bias(outputs - labels)
+    found = nice.realise_randomly(points, labels, rng, law)
+    assert found.margin >= 1 and len(found.network.output) <= 4 * nice.hoeffding_neurons(form, reach, 4, law)
+    if law is not SQUARE:
+        module = found.network.to_torch().double()
+        assert module(torch.tensor(points.points)).detach()[:, 0].numpy() == pytest.approx(
+            found.network(points.points), abs=1e-3
+        )
+
+
+def test_the_search_keeps_to_the_theorems_class(rng):
+    points = PointSet.random(16, 32, 8, rng)
+    for labels in cube_points(5, 16, rng):
+        network = points.search(labels, 16, rng).network
+        assert network.hidden.shape == (16, 32) and not network.bias.any()
+        assert (network.hidden_spectral, network.hidden_frobenius, network.output_norm) == pytest.approx((1, 4, 1))
+        assert (labels * (np.maximum(points.points @ network.hidden.T, 0) @ network.output)).min() >= 1
+
+
+def test_steeles_bound_holds_and_is_tight(rng):
+    every = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
+    for size in range(4):
+        few_zeros = every[(every == 0).sum(axis=1) <= size]
+        assert (patterns.dimension(few_zeros), len(few_zeros)) == (size, patterns.most_patterns(3, size))
+    for count in rng.integers(1, 28, 100):
+        assert count <= patterns.most_patterns(3, patterns.dimension(rng.permutation(every)[:count]))
+
+
+def test_no_pattern_is_likely_and_a_large_set_shatters(rng):
+    a, b = patterns.THRESHOLD, patterns.DRIFT
+    assert norm.cdf(-a) == pytest.approx(1 / 3)
+    below, upto = (
+        norm.cdf(edge, np.linspace(-b, b, 21)[:, None], np.linspace(1 - b * b, 1, 5) ** 0.5) for edge in (-a, a)
+    )
+    assert 0.44 < np.max([below, upto - below, 1 - upto]) <= patterns.LIKELIEST
+
+    corners = almost_orthonormal_points(4, 64, 64, rng)
+    assert overlaps(corners, 64).max() <= patterns.allowed_overlap(4)
+    # A Gaussian's products with the images depend only on their Gram matrix.
+    vectors = np.linalg.qr(psi(corners, 64).reshape(4, -1).T, mode="r").T
+    weights = rng.normal(size=(20_000, 4))
+
+    def likeliest(vectors):
+        return np.unique(patterns.patterns(weights, vectors) @ 3 ** np.arange(4), return_counts=True)[1].max() / 20_000
+
+    assert likeliest(vectors) <= patterns.LIKELIEST**4 < likeliest(vectors[[0, 0, 1, 1]])
+    found = np.unique(patterns.patterns(weights[weights @ vectors[0] < norm.ppf(0.8)], vectors), axis=0)
+    assert len(found) >= 0.7 * (9 / 4) ** 4 and patterns.dimension(found) >= patterns.shattered_at_least(4) == 1
+    assert patterns.shattered_at_least(1000) == 33
+
+
 def test_what_cannot_be_shattered_is_refused(rng):
     for call, message in (
         (lambda: PointSet([[1, 1, -1], [-1, -1, 1]], 2), "equal or opposite"),
         (lambda: PointSet.random(30, 6, 2, rng), "At most 10 points"),
         (lambda: PointSet(np.eye(3), 4), "at most the 3"),
         (lambda: PointSet(np.eye(3), 3).realise([0, 1, 1]), "−1 or 1"),
+        (lambda: PointSet(np.eye(3), 3).search([1, 1, 1], 4, rng), "at most 3 neurons"),
+        (lambda: nice.Niceness(nice.RELU.edges, nice.RELU.heights, np.tanh), "not x²"),
     ):
         with pytest.raises(InputError, match=message):
             call()

@@ -59,7 +59,7 @@ def bounds(
     classes: Sequence[Any] | str | None = None,
     preprocess: str | Callable[[Any], Any] | None = None,
 ) -> ReportedBounds:
-    """Bound the true error of `model` itself from its norms, by Daniely and Granot's theorem and by nine others.
+    """Bound the true error of `model` itself from its norms, by Daniely and Granot's theorem and by other bounds.
 
     `model` is a trained module, or code that builds one together with `weights`; `data` is what it was trained on.
     `reference` holds the weights from before training, and defaults to zeros. `input_norm` bounds the Euclidean norm
@@ -110,7 +110,7 @@ def _bounds_of(evidence: Evidence, options: ReadingOptions, delta: float, input_
     if any(bound.value is not None and bound.value < 1 for bound in found.bounds):
         refuse([*input_obstacles(evidence, EstimatorProof), *network_obstacles(evidence, {"original": trained})])
     case = found.case
-    distances = any(bound.value is not None and bound.name.startswith("daniely_granot") for bound in found.bounds)
+    distances = any(bound.value is not None and bound.name == "daniely_granot_tuned" for bound in found.bounds)
     return Bounds(
         layers=[layer_norms(norms, operator_distance=distances) for norms in case.network.norms.values()],
         bounds=found.bounds,

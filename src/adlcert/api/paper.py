@@ -7,7 +7,7 @@ import numpy as np
 from adlcert.errors import InputError
 from adlcert.report.paper_result import Paper
 from adlcert.theory import experiments
-from adlcert.theory.rates import rates
+from adlcert.theory.rates import DEPTH_2_GAPS, rates
 from adlcert.theory.specimens import specimens
 from adlcert.theory.state import require_count
 
@@ -24,9 +24,11 @@ def paper(out: str | Path | None = None, *, seed: int = 0) -> Paper:
         result = Paper(
             compressors=[experiments.trial(specimen, rng) for specimen in specimens()],
             rates=rates(WIDTHS),
+            depth_2=rates(WIDTHS, DEPTH_2_GAPS),
             shattering=experiments.direct_shattering(rng),
             constructions=experiments.both_constructions(rng),
             overlaps=experiments.sampled_overlaps(rng),
+            searched=experiments.searched_shattering(rng),
         )
         return result.drawn(folder) if folder else result
     except OSError as error:

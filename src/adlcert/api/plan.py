@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from adlcert.errors import InputError
-from adlcert.report.paper_plan import PlannedBound, PlanResult
-from adlcert.theory.activations import Activation, activation_named
-from adlcert.theory.bound import class_bound, examples_needed
+from adlcert.report.paper_plan import DirectBound, PlannedBound, PlanResult
+from adlcert.theory.activations import Activation, Entrywise, any_activation
+from adlcert.theory.bound import class_bound, direct_examples_needed, direct_gap, examples_needed
 from adlcert.theory.layers import Radii, multilayer
 from adlcert.theory.losses import Lipschitz, Loss, Ramp
 from adlcert.theory.state import require_size
@@ -18,7 +18,7 @@ MOST_LAYERS = 100
 
 def plan(
     widths: Sequence[int],
-    activation: str | Activation = "sigmoid",
+    activation: str | Activation | Entrywise = "sigmoid",
     *,
     spectral: Radius,
     frobenius: Radius,
@@ -40,6 +40,8 @@ def plan(
     cube [−1, 1]^d unless `input_norm` bounds their norm. Give `margin` for the 0-1 error, or `lipschitz` and
     `loss_bound` for any other loss. The result also says how many examples bring the gap below `gap`, by default
     the loss's largest value.
+
+    With three widths, the activation may also be "relu" or "leaky_relu", and the result's `direct` is a third bound.
 
     >>> plan([4, 4, 1], spectral=1, frobenius=1, examples=10**12, margin=1).tuned.gap < 0.005
     True
@@ -68,11 +70,19 @@ def plan(
             examples_needed=examples_needed(architecture, target, loss, delta=delta, variant=variant),
         )
 
+    direct = None
+    if architecture.two_layers:
+        direct = DirectBound(
+            gap=direct_gap(architecture, examples, loss, delta=delta),
+            examples_needed=direct_examples_needed(architecture, target, loss, delta=delta),
+        )
     return PlanResult(
         literal=planned("literal"),
         tuned=planned("tuned"),
+        direct=direct,
         widths=tuple(map(int, widths)),
-        activation=activation_named(activation).name,
+        activation=any_activation(activation).name,
+        analytic=architecture.analytic,
         input_norm=float(architecture.input_norm),
         examples=int(examples),
         delta=delta,

@@ -14,7 +14,9 @@ def plan(
     spectral: Annotated[str, Option(metavar="r", help="Each layer's spectral distance from its reference, at most.")],
     frobenius: Annotated[str, Option(metavar="R", help="Its Frobenius distance from its reference, at most.")],
     examples: Annotated[str, Option(metavar="m", help="The number of examples, such as 60000 or 1e12.")],
-    activation: Annotated[str, Option(help="sigmoid, softplus, tanh, erf, gelu or silu.")] = "sigmoid",
+    activation: Annotated[
+        str, Option(help="sigmoid, softplus, tanh, erf, gelu or silu; with three widths, also relu or leaky_relu.")
+    ] = "sigmoid",
     reference_norm: Annotated[str, Option(metavar="w0", help="The reference's spectral norm, at most.")] = "0",
     bias_radius: Annotated[str, Option(metavar="β", help="The bias's distance from its reference, at most.")] = "0",
     reference_bias_norm: Annotated[str, Option(metavar="b0", help="The reference bias's norm, at most.")] = "0",

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adlcert.theory.activations import Entrywise
+
 
 @dataclass(frozen=True)
 class Nonlinearity:
@@ -20,6 +22,9 @@ class Nonlinearity:
     at_zero: float = 0.0  # |σ(0)|
     pieces: int | None = None  # of a piecewise linear function
     rectifier: bool = False  # ReLU, or leaky ReLU with a slope in [0, 1]
+
+    def entrywise(self) -> Entrywise:
+        return Entrywise(self.name, lambda x: self.apply(torch.from_numpy(x)).numpy(), self.slope, self.at_zero)
 
 
 RELU = Nonlinearity("relu", torch.relu, 1.0, pieces=2, rectifier=True)

@@ -45,6 +45,8 @@ def read_call(
     if name in _ARITHMETIC and len(varying) == 1 and len(args) == 2 and not kwargs:
         name, constant = (name, args[1]) if args[0] is x else (f"r{name}", args[0])
         return [_arithmetic(name, x, constant)]
+    if name == "addmm" and len(varying) == 1:
+        return _addmm(x, *args, **kwargs)
     if not args or args[0] is not x or len(varying) > 1:
         return [None]
     if name in _RESHAPES | _COPIES:
@@ -90,6 +92,14 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Steps:
 
 def _matmul(x: Tensor, other: Tensor) -> Steps:
     return _linear(x, other.reshape(len(other), -1).T) if other.ndim <= 2 else [None]
+
+
+def _addmm(x: Tensor, input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Steps:
+    """beta·input + alpha·mat1·mat2, if only mat1 varies and every example gets the same row of `input`."""
+    if mat1 is not x or (input.ndim == 2 and len(input) != 1):
+        return [None]
+    weight, bias = mat2.T, input.reshape(-1).expand(mat2.shape[1])
+    return _linear(x, weight if alpha == 1 else alpha * weight.double(), bias if beta == 1 else beta * bias.double())
 
 
 def _convolution(

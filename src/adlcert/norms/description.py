@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from adlcert.errors import InputError
 from adlcert.norms.curve import Case, Curve, useful_margins
-from adlcert.norms.layers import ActivationLayer, Affine, Join, Node, Pool, Sum
+from adlcert.norms.direct import depth_2
+from adlcert.norms.layers import ActivationLayer, Join, Node, Pool, Sum
 from adlcert.norms.measured import MeasuredNetwork, Norms, NotCovered
 from adlcert.theory import layers as theory
-from adlcert.theory.activations import activation_named
+from adlcert.theory.activations import ACTIVATIONS
 from adlcert.theory.bound import class_bounds
 from adlcert.theory.losses import Ramp
 
@@ -25,7 +25,7 @@ GRID = 2.0 ** (np.arange(-64, 64) / 4)
 def description_length(case: Case, variant: str) -> Curve:
     network, statistics = case.network, case.statistics
     for layer in network.layers:
-        _require_covered(layer)
+        _require_covered(layer, network)
     architecture = smallest_class(network, case.required_input_norm())
     radii = sum(2 if norms.layer.bias is None else 3 for norms in network.norms.values())
     union_bits = (radii + 1) * math.log2(len(GRID))
@@ -62,7 +62,9 @@ def smallest_class(network: MeasuredNetwork, input_norm: float) -> theory.Archit
             return theory.Residual(*(between(dominator[layer], source) for source in layer.sources))
         if isinstance(layer, Pool):
             return theory.FixedMap(layer.inputs, layer.outputs, layer.slope)
-        return _affine(network.norms[layer]) if isinstance(layer, Affine) else activation_named(layer.kind)
+        if isinstance(layer, ActivationLayer):
+            return ACTIVATIONS.get(layer.kind) or layer.function.entrywise()
+        return _affine(network.norms[layer])
 
     source, *_, output = network.trace.layers
     return theory.Architecture(source.outputs, input_norm, between(source, output))
@@ -75,13 +77,13 @@ def _dominators(layer: Node, dominator: dict[Node, Node]) -> Sequence[Node]:
     return line
 
 
-def _require_covered(layer: Node) -> None:
-    if isinstance(layer, ActivationLayer):
+def _require_covered(layer: Node, network: MeasuredNetwork) -> None:
+    if isinstance(layer, ActivationLayer) and layer.kind not in ACTIVATIONS:
         try:
-            activation_named(layer.kind)
-        except InputError:
+            depth_2(network)
+        except NotCovered:
             cause = "is not analytic" if layer.function.pieces else "is not known to be strongly bounded"
-            raise NotCovered(f"{layer} {cause}") from None
+            raise NotCovered(f"{layer} {cause}, so only the form dense, activation, dense is covered") from None
     if isinstance(layer, Pool) and layer.window > 1:
         raise NotCovered(f"{layer} is not analytic")
     if isinstance(layer, Join):

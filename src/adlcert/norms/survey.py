@@ -11,6 +11,7 @@ from adlcert.certificate.network import Network
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError
 from adlcert.inputs.code import random_states_kept
+from adlcert.norms import direct
 from adlcert.norms.classical import counting, covering, dense, peeling
 from adlcert.norms.curve import Bound, Case, Curve, evaluate
 from adlcert.norms.description import description_length
@@ -31,6 +32,8 @@ BOUNDS: dict[str, tuple[str, Callable[[Case], Curve]]] = {
     "golowich_2018_frobenius": ("Golowich et al. 2018, Frobenius", peeling.frobenius_2018),
     "golowich_2018_path": ("Golowich et al. 2018, path", peeling.path_2018),
     "graf_2022": ("Graf et al. 2022", covering.graf),
+    "daniely_granot_direct": ("Daniely-Granot, direct", direct.around_reference),
+    "direct_from_zero": ("Direct, from zero", direct.from_zero),
 }
 INPUT_ROUNDING = 1e-6  # inputs scaled to a norm in float32 miss it by less than this
 _IMAGE_CHANNELS = (1, 3, 4)

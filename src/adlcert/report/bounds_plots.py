@@ -11,7 +11,7 @@ PAPER, CLASSICAL, MISTAKE, GUIDE = "#d55e00", "#0072b2", "#cc3311", "#555555"
 
 def plot_bounds(result: Bounds) -> Figure:
     """Each bound on a log scale, as a line that starts at the error of guessing."""
-    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    figure = Figure(figsize=(7.5, 4.6), layout="constrained")
     axes = figure.add_subplot()
     # Powers of ten on a linear axis, because matplotlib's log axis overflows before the bounds do.
     guessing = np.log10(result.guessing_error)

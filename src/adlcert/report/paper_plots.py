@@ -18,7 +18,7 @@ def _finish(axes: Axes) -> None:
 
 
 def plot_compressors(trials: Sequence[Trial]) -> Figure:
-    figure = Figure(figsize=(9.5, 5.2), layout="constrained")
+    figure = Figure(figsize=(9.5, 5.6), layout="constrained")
     variance, code, seed = figure.subplots(1, 3, sharey=True)
     names = list(dict.fromkeys(trial.name for trial in trials))
     for variant, colour, shift in (
@@ -44,16 +44,18 @@ def plot_compressors(trials: Sequence[Trial]) -> Figure:
     return figure
 
 
-def plot_rates(rates: Sequence[Rate]) -> Figure:
-    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
-    axes = figure.add_subplot()
-    for rate, colour in zip(rates, COLOURS, strict=False):
-        label = f"{rate.name}: slope {rate.slope:.2f}"
-        axes.loglog(rate.widths, rate.examples, color=colour, marker="o", markersize=4, label=label)
-    axes.set(xlabel="width d", ylabel="examples needed for a gap below 1")
-    axes.set_title("Sigmoid networks of widths d, d, 1, with r = R = γ = 1", fontsize=11)
-    axes.legend(frameon=False)
-    _finish(axes)
+def plot_rates(rates: Sequence[Rate], depth_2: Sequence[Rate]) -> Figure:
+    figure = Figure(figsize=(10.5, 4.6), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, title, group in zip(panels, ("Sigmoid", "Lipschitz activations"), (rates, depth_2), strict=True):
+        for rate, colour in zip(group, COLOURS, strict=False):
+            label = f"{rate.name}: slope {rate.slope:.2f}"
+            axes.loglog(rate.widths, rate.examples, color=colour, marker="o", markersize=4, label=label)
+        axes.set_xlabel("width d")
+        axes.set_title(f"{title}: widths d, d, 1, with r = R = γ = 1", fontsize=11)
+        axes.legend(frameon=False, fontsize=9, loc="upper left")
+        _finish(axes)
+    panels[0].set_ylabel("examples needed for a gap below 1")
     return figure
 
 

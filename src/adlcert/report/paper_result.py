@@ -15,7 +15,9 @@ from adlcert.theory.rates import Rate
 class Paper(Result):
     compressors: Sequence[Trial]
     rates: Sequence[Rate]
+    depth_2: Sequence[Rate]  # the bounds that need only a Lipschitz activation
     shattering: Sequence[Shattering]
+    searched: Sequence[Shattering]
     constructions: Mapping[str, Shattering]
     overlaps: Sequence[Overlap]
     plots: Sequence[Path] = ()
@@ -26,7 +28,7 @@ class Paper(Result):
 
         figures = {
             folder / "compressors.png": paper_plots.plot_compressors(self.compressors),
-            folder / "examples_against_width.png": paper_plots.plot_rates(self.rates),
+            folder / "examples_against_width.png": paper_plots.plot_rates(self.rates, self.depth_2),
             folder / "margin_against_points.png": paper_plots.plot_shattering(self.shattering),
         }
         for path, figure in figures.items():
@@ -36,6 +38,7 @@ class Paper(Result):
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {
             "rates": [asdict(rate) | {"slope": rate.slope} for rate in self.rates],
+            "depth_2": [asdict(rate) | {"slope": rate.slope} for rate in self.depth_2],
             "plots": [str(path) for path in self.plots],
         }
 
@@ -60,21 +63,24 @@ class Paper(Result):
             Table(rows, ["class", "rules", "bias", "variance", "mean code length", "seed length"]),
             Paragraph(
                 "Bias is the largest error of a mean, in standard errors; chance alone gives up to about 4. "
-                "A tuned code's declared length is its exact mean, so the measured one falls on either side."
+                "A tuned code's declared length is its exact mean, so the measured one falls on either side; with a "
+                "rectifier it is a bound. Literal lengths count the leaves of bracketed strings."
             ),
         ]
 
     def _rates(self) -> list[Block]:
         widths = self.rates[0].widths[::2]
-        rows = [[rate.name, *map(figure_up, rate.examples[::2]), f"{rate.slope:.2f}"] for rate in self.rates]
+        named = [(f"sigmoid, {rate.name}", rate) for rate in self.rates] + [(rate.name, rate) for rate in self.depth_2]
+        rows = [[name, *map(figure_up, rate.examples[::2]), f"{rate.slope:.2f}"] for name, rate in named]
         return [
-            Heading("Examples needed for a gap below 1: sigmoid networks of widths d, d, 1, with r = R = γ = 1"),
+            Heading("Examples needed for a gap below 1: networks of widths d, d, 1, with r = R = γ = 1"),
             Table(rows, ["bound", *(f"d = {figure_up(width, 1)}" for width in widths), "fitted slope"]),
         ]
 
     def _lower_bound(self) -> list[Block]:
         half_full = {(row.width, row.k): row for row in self.shattering if row.load <= 1 / 4}
         named = [("direct", row) for row in half_full.values()] + list(self.constructions.items())
+        named += [("search", row) for row in self.searched]
         rows = [
             [
                 name,
@@ -90,7 +96,10 @@ class Paper(Result):
         return [
             Heading(f"The lower bound: ReLU networks for random points, the worst of {LABELLINGS} labellings"),
             Table(rows, ["construction", "d", "k", "points", "points/dR²", "neurons", "margin", "rescaled margin"]),
-            Paragraph("Rescaled, both layers have spectral norm 1, which is what Theorem 5.3's class allows."),
+            Paragraph(
+                "Rescaled, both layers have spectral norm 1, and R² = 2k. Theorem 5.3's class also allows only R² "
+                "neurons, which only the search keeps to."
+            ),
             Heading(f"Lemma 6.6 by sampling, with d = {self.overlaps[0].width} and k = {self.overlaps[0].k}"),
             Table(overlaps, ["dimension", "mean overlap", "bound"]),
         ]

@@ -1,17 +1,16 @@
-"""Strongly bounded activations (Definition 4.13, Lemma 4.15), with Taylor coefficients by recurrence.
-
-docs/errata.md derives the constants.
+"""Strongly bounded activations (Definition 4.13, Lemma 4.15), with Taylor coefficients by recurrence, and those
+that are only Lipschitz. docs/errata.md derives the constants.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
-from adlcert.theory.state import require_size
+from adlcert.theory.state import floor_tiny_bounds, require_size
 
 Series = Callable[[NDArray, int], NDArray]
 
@@ -25,6 +24,7 @@ class Activation:
     series: Series  # (x, order) to a_0(x), …, a_order(x), stacked on a new first axis
     at_zero: float
     supremum: float = math.inf  # of |ρ|
+    slope: float | None = None  # a Lipschitz constant, if one below `bound` is known
 
     def __call__(self, x: ArrayLike) -> NDArray:
         return self.taylor(x, 0)[0]
@@ -33,8 +33,37 @@ class Activation:
         return self.series(np.asarray(x, dtype=float), order)
 
     def output_norm(self, input_norm: float, width: int) -> float:
+        return replace(entrywise(self), slope=self.bound).output_norm(input_norm, width)
+
+
+@dataclass(frozen=True)
+class Entrywise:
+    """A function of one number that is `slope`-Lipschitz. It may have kinks, and then serves at depth 2 only."""
+
+    name: str
+    function: Callable[[NDArray], NDArray]
+    slope: float  # L
+    at_zero: float
+    supremum: float = math.inf
+
+    def __post_init__(self) -> None:
+        require_size(f"The slope of {self.name}", self.slope, positive=True)
+        floor_tiny_bounds(self, "slope")
+
+    def __call__(self, x: ArrayLike) -> NDArray:
+        return self.function(np.asarray(x, dtype=float))
+
+    def output_norm(self, input_norm: float, width: int) -> float:
         root = math.sqrt(width)
-        return min(self.bound * input_norm + abs(self.at_zero) * root, self.supremum * root)
+        return min(self.slope * input_norm + abs(self.at_zero) * root, self.supremum * root)
+
+
+@dataclass(frozen=True)
+class Rectifier:
+    negative_slope: float = 0.0
+
+    def __call__(self, x: NDArray) -> NDArray:
+        return np.where(x > 0, x, self.negative_slope * x)
 
 
 def _orders(x: NDArray, order: int) -> NDArray:
@@ -99,30 +128,61 @@ def _silu(x: NDArray, order: int) -> NDArray:
     return _times_x(x, _sigmoid(x, order))
 
 
-SIGMOID = Activation("sigmoid", math.nextafter(1 / math.pi, 1), _sigmoid, 1 / 2, 1)
+SIGMOID = Activation("sigmoid", math.nextafter(1 / math.pi, 1), _sigmoid, 1 / 2, 1, slope=1 / 4)
 SOFTPLUS = Activation("softplus", 1, _softplus, math.log(2))
 TANH = Activation("tanh", 1, _tanh, 0, 1)
 ERF = Activation("erf", math.nextafter(2 / math.sqrt(math.pi), 2), _erf, 0, 1)
 GELU = Activation("gelu", 1.128905, _gelu, 0)  # x·Φ(x), not its tanh approximation
 SILU = Activation("silu", 1.099840, _silu, 0)
 ACTIVATIONS = {known.name: known for known in (SIGMOID, SOFTPLUS, TANH, ERF, GELU, SILU)}
+RELU = Entrywise("relu", Rectifier(), 1, 0)
+LEAKY_RELU = Entrywise("leaky_relu", Rectifier(0.01), 1, 0)  # its bounds hold for any negative slope in [−1, 1]
+_RECTIFIERS = {"relu": RELU, "leakyrelu": LEAKY_RELU}
 
-_NOT_ANALYTIC = ("relu", "relu6", "leakyrelu", "prelu", "elu", "selu", "celu", "hardtanh", "hardsigmoid", "hardswish")
+_NOT_ANALYTIC = (*_RECTIFIERS, "relu6", "prelu", "elu", "selu", "celu", "hardtanh", "hardsigmoid", "hardswish")
 
 
-def activation_named(name: "str | Activation") -> Activation:
-    if isinstance(name, Activation):
+def activation_named(name: "str | Activation | Entrywise") -> Activation:
+    """A strongly bounded one."""
+    found = any_activation(name)
+    if isinstance(found, Entrywise):
+        raise too_deep(found)
+    return found
+
+
+def any_activation(name: "str | Activation | Entrywise") -> Activation | Entrywise:
+    if not isinstance(name, str):
         return name
     key = name.strip().lower().replace("_", "").replace("-", "")
-    if key in ACTIVATIONS:
-        return ACTIVATIONS[key]
-    cause = (
-        "is not analytic: its Taylor series on one side of a kink says nothing about the other side, so the paper's "
-        "estimator would be biased and its bound does not hold"
-        if key in _NOT_ANALYTIC
-        else "is not a known activation"
+    if found := ACTIVATIONS.get(key) or _RECTIFIERS.get(key):
+        return found
+    cause = "is not analytic, and not built in" if key in _NOT_ANALYTIC else "is not a known activation"
+    raise InputError(f"{name!r} {cause}. Use one of {', '.join(ACTIVATIONS)}; or, at depth 2, relu or leaky_relu.")
+
+
+def too_deep(activation: Entrywise) -> InputError:
+    return InputError(
+        f"{activation.name!r} is not analytic, or not known to be, so the paper's Taylor estimator would be biased. "
+        "The compressor that does without it needs the neuron's exact inputs, so it covers only depth 2: a dense "
+        f"layer, the activation and a dense layer. For any other network, use one of {', '.join(ACTIVATIONS)}."
     )
-    raise InputError(f"{name!r} {cause}. Use one of {', '.join(ACTIVATIONS)}.")
+
+
+def entrywise(activation: "str | Activation | Entrywise") -> Entrywise:
+    """Any activation as a Lipschitz function, which a class of depth 2 compresses without its Taylor series."""
+    found = any_activation(activation)
+    if isinstance(found, Entrywise):
+        return found
+    return Entrywise(found.name, found, found.slope or found.bound, found.at_zero, found.supremum)
+
+
+def lipschitz_activation(name: str, function: Callable[[NDArray], NDArray], *, slope: float) -> Entrywise:
+    """Your own activation for depth 2. Proving `slope` is up to you; a scan of [−16, 16] catches slips."""
+    x = np.linspace(-16, 16, 2049)
+    values = np.asarray(function(x), dtype=float)
+    if values.shape != x.shape or not (np.abs(np.diff(values)) <= slope * np.diff(x) * (1 + 1e-9)).all():
+        raise InputError(f"{name} must act on each entry of an array, and move at most {slope} times as fast.")
+    return Entrywise(name, function, slope, float(values[len(x) // 2]))
 
 
 def custom_activation(name: str, *, bound: float, series: Series, supremum: float = math.inf) -> Activation:

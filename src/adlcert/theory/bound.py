@@ -1,4 +1,7 @@
-"""Theorem 5.1 with explicit constants, for any architecture built from the layers, and its inverse."""
+"""Theorem 5.1 with explicit constants, for any architecture built from the layers, and its inverse.
+
+At depth 2 there is also the direct bound, which needs no code and no chain.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,11 +12,13 @@ from numpy.typing import NDArray
 
 from adlcert.errors import InputError
 from adlcert.theory import chaining
+from adlcert.theory.activations import activation_named
 from adlcert.theory.covers import MEAN_SQUARE, Cover
 from adlcert.theory.layers import Architecture, FixedMap, Layer, LearnedMap, Residual, width_after
 from adlcert.theory.losses import Loss
 from adlcert.theory.rules import VARIANTS, LiteralRules, Rules
-from adlcert.theory.state import State, require_count, require_size
+from adlcert.theory.state import SLACK, State, require_count, require_size
+from adlcert.theory.two_layer import TwoLayer
 
 MOST_EXAMPLES = 10**300
 LEVEL = 13  # steps of the grid of sizes in a factor of 4, which adds a level to the literal chain
@@ -39,7 +44,10 @@ def describe(architecture: Architecture, examples: int, rules: Rules) -> State:
     start = State.of_inputs(architecture.input_norm)
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            state = _compose(architecture.layers, start, architecture.inputs, int(examples), rules)
+            if architecture.analytic:
+                state = _compose(architecture.layers, start, architecture.inputs, int(examples), rules)
+            else:
+                state = TwoLayer.of(architecture).state(examples, rules)
     except OverflowError:
         return _OVERFLOWED
     return state if math.isfinite(state.seed + state.code + state.variance) else _OVERFLOWED
@@ -56,7 +64,7 @@ def _compose(layers: Sequence[Layer], state: State, width: int, examples: int, r
             shortcut = _compose(layer.shortcut, state, width, examples, rules)
             state = rules.add(branch, shortcut, shared_seed=state.seed).state
         else:
-            state = rules.activation(state, layer, int(width), examples).state
+            state = rules.activation(state, activation_named(layer), int(width), examples).state
         width = width_after([layer], width)
     return state
 
@@ -78,12 +86,10 @@ def class_bounds(
     """One bound for each loss. Each holds on its own, with δ replaced by δ·2^−union_bits."""
     if variant not in VARIANTS:
         raise InputError(f"The variant must be one of {', '.join(VARIANTS)}, got {variant!r}.")
-    if not 0 < delta < 1:
-        raise InputError(f"delta must lie strictly between 0 and 1, got {delta}.")
-    if examples > MOST_EXAMPLES:
-        raise InputError("The number of examples must be at most 1e300.")
+    _require_sample(examples, delta)
     require_size("union_bits", union_bits)
-    candidates, outputs = VARIANTS[variant], architecture.outputs
+    # The candidates differ only in how they expand a Taylor series.
+    candidates, outputs = VARIANTS[variant][: None if architecture.analytic else 1], architecture.outputs
     log_inverse_delta = union_bits * math.log(2) - math.log(delta)
     reaches = np.array([loss.reach(outputs) for loss in losses])
     states = [describe(architecture, examples, rules) for rules in candidates]
@@ -94,6 +100,14 @@ def class_bounds(
         ClassBound(loss.bound * float(gaps[best][i]), states[best], int(depths[best][i]), candidates[best])
         for i, (loss, best) in enumerate(zip(losses, np.argmin(gaps, axis=0), strict=True))
     ]
+
+
+def _require_sample(examples: int, delta: float) -> None:
+    if not 0 < delta < 1:
+        raise InputError(f"delta must lie strictly between 0 and 1, got {delta}.")
+    require_count("The number of examples", examples)
+    if examples > MOST_EXAMPLES:
+        raise InputError("The number of examples must be at most 1e300.")
 
 
 def _gaps(
@@ -122,7 +136,24 @@ def _gaps(
 def class_bound(
     architecture: Architecture, examples: int, loss: Loss, *, delta: float = 0.05, variant: str = "tuned"
 ) -> ClassBound:
+    """Theorem 5.1: how far any member's true loss can lie above its training loss. `variant` picks the constants."""
     return class_bounds(architecture, examples, [loss], delta=delta, variant=variant)[0]
+
+
+def direct_gap(architecture: Architecture, examples: int, loss: Loss, *, delta: float = 0.05) -> float:
+    """The gap of a class of depth 2 with any activation, from its Rademacher complexity. It falls exactly as 1/√m."""
+    _require_sample(examples, delta)
+    complexity = TwoLayer.of(architecture).complexity
+    expected = complexity and 2 * loss.contraction(architecture.outputs) * complexity
+    deviation = loss.bound * chaining.one_sided_deviation(-math.log(delta), 1)
+    return chaining.SAFETY * (expected + deviation) / math.sqrt(examples)
+
+
+def direct_examples_needed(architecture: Architecture, gap: float, loss: Loss, *, delta: float = 0.05) -> int | None:
+    """The least m at which `direct_gap` falls below `gap`; None if 10^300 is too few."""
+    require_size("The gap", gap, positive=True)
+    root = direct_gap(architecture, 1, loss, delta=delta) / gap
+    return math.floor(root * root * (1 + SLACK)) + 1 if root * root < MOST_EXAMPLES else None
 
 
 def examples_needed(

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from adlcert.errors import InputError
 from adlcert.theory import coders
-from adlcert.theory.activations import Activation, activation_named
+from adlcert.theory.activations import Activation, Entrywise, activation_named
 from adlcert.theory.compressors import Compressor, Net
 from adlcert.theory.layers import Architecture, FixedMap, Layer, LearnedMap, Residual, width_after
 from adlcert.theory.members import Ball, Member, Weights, require_runnable
+from adlcert.theory.neurons import change_coder
 from adlcert.theory.rules import Rules, TunedRules
 from adlcert.theory.state import State, require_size, require_within
+from adlcert.theory.two_layer import TwoLayer
 
 QUICK = TunedRules()  # the shortest codes, rather than the smallest bound
 
@@ -64,7 +66,7 @@ def affine(base: Compressor, layer: LearnedMap, slot: int = 0, reference: Weight
     return replace(base, coder=coders.mean(coder, step.repeats), state=step.state)
 
 
-def activate(base: Compressor, activation: str | Activation) -> Compressor:
+def activate(base: Compressor, activation: str | Activation | Entrywise) -> Compressor:
     """Lemma 4.16. The seed grows by an element of a cover, around which the Taylor series is expanded."""
     function, (examples, width) = activation_named(activation), base.coder.shape
     step = base.rules.activation(base.state, function, width, examples)
@@ -83,20 +85,38 @@ def layer(
 def network(
     architecture: Architecture, points: ArrayLike, rules: Rules = QUICK, reference: Member | None = None
 ) -> Compressor:
-    """Theorem 5.1's compressor. A member lists the learned layers in order, a block's branch before its shortcut."""
+    """Theorem 5.1's compressor. A member lists the learned layers in order, a block's branch before its shortcut.
+
+    A class of depth 2 whose activation is only Lipschitz gets the compressor of `neurons`, which has no seed.
+    """
     start, slots = inputs(points, architecture.input_norm, rules), count()
     if start.coder.shape[1] != architecture.inputs:
         raise InputError(f"The points have {start.coder.shape[1]} coordinates, not {architecture.inputs}.")
+    if not architecture.analytic:
+        return _two_layers(TwoLayer.of(architecture), start, reference)
     return _compose(start, architecture.layers, slots, reference)
+
+
+def _two_layers(shape: TwoLayer, start: Compressor, reference: Member | None) -> Compressor:
+    points, rules, centres = start.evaluate([]), start.rules, [_centre(reference, slot) for slot in (0, 1)]
+    hidden, last = Ball(shape.hidden, 0, centres[0]), Ball(shape.last, 1, centres[1])
+    features = inputs(shape.activation(hidden.apply(hidden.centre, points)), shape.feature_norm, rules)
+    step = rules.restored(shape.change(len(points)))
+    change = Compressor(coders.mean(change_coder(shape, points, hidden, last), step.repeats), step.state, rules)
+    return add(affine(features, shape.last, 1, centres[1]), change)
+
+
+def _centre(reference: Member | None, slot: int) -> Weights | None:
+    if reference is not None and slot >= len(reference):
+        raise InputError(f"The reference has {len(reference)} layers, but the architecture learns more.")
+    return None if reference is None else reference[slot]
 
 
 def _compose(base: Compressor, layers: Sequence[Layer], slots: Iterator[int], reference: Member | None) -> Compressor:
     for each in layers:
         if isinstance(each, LearnedMap):
             slot = next(slots)
-            if reference is not None and slot >= len(reference):
-                raise InputError(f"The reference has {len(reference)} layers, but the architecture learns more.")
-            base = affine(base, each, slot, None if reference is None else reference[slot])
+            base = affine(base, each, slot, _centre(reference, slot))
         elif isinstance(each, FixedMap):
             base = fixed(base, each)
         elif isinstance(each, Residual):

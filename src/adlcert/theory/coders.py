@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from adlcert.theory.activations import Activation
 from adlcert.theory.codes import MessageReader, Writer
+from adlcert.theory.layouts import Field, Layout, Terms, joined, repeated
 from adlcert.theory.members import Ball, Member
-from adlcert.theory.roulette import Roulette
+from adlcert.theory.roulette import Coins, Roulette
 from adlcert.theory.sketch import Sketch
 
 Anchors = Mapping[object, NDArray]  # the decoded seed: for each activation, the point h̃ that it expands around
@@ -27,6 +28,7 @@ class Coder:
     write: Callable[[Member, int, Generator, Writer], None]
     read: Callable[[Anchors, int, MessageReader], NDArray]  # shape (copies, inputs, width); never sees the member
     footprint: float  # about how many numbers reading one copy holds in memory
+    layout: Layout | None  # how one copy nests, under rules that bracket their codes
     exact: bool = False  # it writes nothing, and reads back the exact values
     pooled: Callable[[int], "Coder"] | None = None  # a leaner way to read the mean of several copies from the same bits
 
@@ -35,7 +37,8 @@ def known(points: NDArray) -> Coder:
     def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         return np.broadcast_to(points, (copies, *points.shape))
 
-    return Coder((len(points), points.shape[1]), lambda member: points, lambda *_: None, read, points.size, exact=True)
+    shape = len(points), points.shape[1]
+    return Coder(shape, lambda member: points, lambda *_: None, read, points.size, None, exact=True)
 
 
 def mean(base: Coder, repeats: int) -> Coder:
@@ -50,7 +53,8 @@ def mean(base: Coder, repeats: int) -> Coder:
     def read(anchors: Anchors, copies: int, reader: MessageReader) -> NDArray:
         return base.read(anchors, copies * repeats, reader).reshape(copies, repeats, *base.shape).mean(axis=1)
 
-    return replace(base, write=write, read=read, footprint=repeats * base.footprint)
+    layout = repeated(base.layout, repeats)
+    return replace(base, write=write, read=read, footprint=repeats * base.footprint, layout=layout)
 
 
 def mapped(base: Coder, matrix: NDArray, offset: NDArray | float = 0.0) -> Coder:
@@ -60,8 +64,8 @@ def mapped(base: Coder, matrix: NDArray, offset: NDArray | float = 0.0) -> Coder
     def evaluate(member: Member) -> NDArray:
         return base.evaluate(member) @ matrix.T + offset
 
-    inputs = base.shape[0]
-    return Coder((inputs, len(matrix)), evaluate, base.write, read, base.footprint + inputs * len(matrix), base.exact)
+    shape = base.shape[0], len(matrix)
+    return Coder(shape, evaluate, base.write, read, base.footprint + shape[0] * shape[1], base.layout, base.exact)
 
 
 def total(first: Coder, second: Coder) -> Coder:
@@ -78,7 +82,8 @@ def total(first: Coder, second: Coder) -> Coder:
     def pooled(repeats: int) -> Coder:
         return total(mean(first, repeats), mean(second, repeats))
 
-    return Coder(first.shape, evaluate, write, read, first.footprint + second.footprint, pooled=pooled)
+    layout = joined(first.layout, second.layout)
+    return Coder(first.shape, evaluate, write, read, first.footprint + second.footprint, layout, pooled=pooled)
 
 
 def frozen(base: Coder, ball: Ball) -> Coder:
@@ -116,9 +121,8 @@ def sketched(base: Coder, ball: Ball, k: int, unit: float, *, with_reference: bo
         return sketched(base, ball, k * repeats, unit, with_reference=with_reference)
 
     footprint = base.footprint + 4 * k + layer.outputs * (base.shape[0] + 2 * layer.inputs)
-    return Coder(
-        (base.shape[0], layer.outputs), evaluate, write, read, footprint, pooled=pooled if base.exact else None
-    )
+    shape, layout = (base.shape[0], layer.outputs), joined(base.layout, Field(k * sketch.bits))
+    return Coder(shape, evaluate, write, read, footprint, layout, pooled=pooled if base.exact else None)
 
 
 def polynomial(base: Coder, coefficients: Sequence[float]) -> Coder:
@@ -135,7 +139,7 @@ def polynomial(base: Coder, coefficients: Sequence[float]) -> Coder:
     def evaluate(member: Member) -> NDArray:
         return np.polyval(coefficients[::-1], base.evaluate(member))
 
-    return Coder(base.shape, evaluate, write, read, 2 * degree * base.footprint)
+    return Coder(base.shape, evaluate, write, read, 2 * degree * base.footprint, repeated(base.layout, degree))
 
 
 def taylor(base: Coder, activation: Activation, roulette: Roulette, anchor: object) -> Coder:
@@ -156,4 +160,5 @@ def taylor(base: Coder, activation: Activation, roulette: Roulette, anchor: obje
         return values
 
     footprint = roulette.mean_order * base.footprint + 3 * base.shape[0] * base.shape[1]
-    return Coder(base.shape, lambda member: activation(base.evaluate(member)), write, read, footprint)
+    layout = Terms(base.layout) if isinstance(roulette, Coins) else None  # the other roulette is never bracketed
+    return Coder(base.shape, lambda member: activation(base.evaluate(member)), write, read, footprint, layout)

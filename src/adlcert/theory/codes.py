@@ -1,4 +1,4 @@
-"""Writing and reading bits: the flat code, and bracketed strings for a decoder that does not know the lengths."""
+"""Writing and reading bits."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from adlcert.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Message:
+    """What a compressor writes."""
+
     bits: NDArray  # zeros and ones, as bytes
     length: int  # what the accounting counts: the bits of a flat code, the leaves of a bracketed one
 
@@ -42,67 +44,52 @@ def unary(values: NDArray) -> NDArray:
 
 
 class Writer:
-    """A flat code is its fields, joined. A bracketed one serialises each field as a node over its bits."""
+    """Joins the fields of a flat code."""
 
-    def __init__(self, bracketed: bool = False) -> None:
-        self._bracketed = bracketed
+    def __init__(self) -> None:
         self._parts = [np.zeros(0, dtype=np.uint8)]
         self._length = 0
 
-    def put(self, bits: NDArray) -> None:
-        """A field whose length the reader can work out."""
-        if self._bracketed and len(bits):
-            self.put_strings(bits, np.array([len(bits)]))
-        else:
-            self._parts.append(bits)
-            self._length += len(bits)
-
-    def put_strings(self, bits: NDArray, lengths: NDArray) -> None:
-        """Bracketed strings of depth one, laid end to end in `bits`; the same bits as `brackets.serialise` gives."""
-        opening = np.where(lengths > 1, lengths, 0)
-        runs = np.column_stack([np.maximum(opening - 1, 0), np.minimum(opening, 1), 2 * lengths]).ravel()
-        is_leaf = np.repeat(np.tile([False, False, True], len(lengths)), runs)
-        written = np.repeat(np.tile(np.array([1, 0, 0], dtype=np.uint8), len(lengths)), runs)
-        written[is_leaf] = np.column_stack([np.zeros_like(bits), bits]).ravel()
-        self._parts.append(written)
-        self._length += len(bits)
+    def put(self, bits: NDArray, *, counted: bool = True) -> None:
+        """A field is not `counted` if brackets will stand in for it."""
+        self._parts.append(bits)
+        self._length += len(bits) * counted
 
     def message(self) -> Message:
         return Message(np.concatenate(self._parts), self._length)
 
 
 class MessageReader:
-    def __init__(self, bits: NDArray, bracketed: bool = False) -> None:
+    def __init__(self, bits: NDArray) -> None:
         self._bits = np.asarray(bits)
         if self._bits.ndim != 1 or self._bits.dtype != np.uint8 or self._bits.max(initial=0) > 1:
             raise InputError("A message is a one-dimensional uint8 array of zeros and ones, such as `Message.bits`.")
         self._bytes = self._bits.tobytes()
-        self._bracketed = bracketed
         self._position = 0
 
     def take(self, length: int) -> NDArray:
-        if not (self._bracketed and length):
-            return self._advance(length)
-        bits = self.string()
-        if len(bits) != length:
-            raise InputError(f"The message has a field of {len(bits)} bits where this decoder needs {length}.")
-        return bits
+        start = self._advance(length)
+        return self._bits[start : self._position]
 
     def unary(self) -> int:
         end = self._bytes.find(0, self._position)
-        return len(self._advance((len(self._bits) if end < 0 else end) + 1 - self._position)) - 1
+        ones = (len(self._bytes) if end < 0 else end) - self._position
+        self._advance(ones + 1)
+        return ones
 
-    def string(self) -> NDArray:
-        """The leaves of the next bracketed string, which has depth one."""
-        ones = self.unary()
-        return self._advance(2 * (ones + 1))[1::2] if ones else self._advance(1)
+    def leaves(self, count: int) -> bytes | None:
+        """The next `count` serialised bracketed strings, if each is one bit. Otherwise it reads nothing."""
+        if 1 in self._bytes[self._position : self._position + 2 * count : 2]:
+            return None
+        start = self._advance(2 * count)
+        return self._bytes[start + 1 : self._position : 2]
 
     def finish(self) -> None:
         if self._position != len(self._bits):
             raise InputError(f"{len(self._bits) - self._position} bits are left over: this is not the decoder's code.")
 
-    def _advance(self, length: int) -> NDArray:
+    def _advance(self, length: int) -> int:
         start, self._position = self._position, self._position + length
         if self._position > len(self._bits):
             raise InputError("The message ends early: it is cut short, or was written by another compressor.")
-        return self._bits[start : self._position]
+        return start

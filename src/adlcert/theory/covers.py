@@ -46,10 +46,14 @@ def tuned_uniform(values: int) -> Cover:
     return Cover(groups, sharpness=8, markov=32 / 31, uniform=True)
 
 
-def fixed_length_log_cover(bits: int, radius: float, values: int | None = None) -> float:
-    """Lemmas 3.4 and 3.5: a code of fixed length and variance 1 needs no Markov factor.
+def fixed_length_cover(values: int | None = None) -> Cover:
+    """Lemma 3.4 for one output or, given `values` = outputs × inputs, Lemma 3.5. `Net` finds its elements.
 
-    It bounds log₂N₂ for one output or, given `values` = outputs × inputs, log₂N∞.
+    A code of fixed length needs no Markov factor.
     """
-    cover = Cover(1, 1, 1, False) if values is None else Cover(max(1, (values - 1).bit_length()), 16, 1, True)
-    return float(cover.length(State(0, bits, 1, math.inf), radius))
+    return Cover(1, 1, 1, False) if values is None else Cover(max(1, (values - 1).bit_length()), 16, 1, True)
+
+
+def fixed_length_log_cover(bits: int, radius: float, values: int | None = None) -> float:
+    """log₂ of that cover's size, at most, for a code of variance 1."""
+    return float(fixed_length_cover(values).length(State(0, bits, 1, math.inf), radius))

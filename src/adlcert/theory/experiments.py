@@ -14,6 +14,7 @@ from adlcert.theory.specimens import Specimen
 
 SHAPES = ((16, 2), (32, 4), (32, 8), (64, 8), (128, 8))  # d and k
 FILLS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)  # points, as a share of the most that fit
+SEARCHED = ((32, 8, 32), (32, 8, 128), (64, 8, 64))  # d, k and the points
 LABELLINGS = 20
 
 
@@ -87,6 +88,16 @@ def both_constructions(rng: Generator) -> dict[str, Shattering]:
         "direct": Shattering.worst(points, [points.realise(labels) for labels in labellings]),
         "random (Theorem 6.13)": Shattering.worst(points, [realise_randomly(points, y, rng) for y in labellings]),
     }
+
+
+def searched_shattering(rng: Generator) -> list[Shattering]:
+    """Inside Theorem 5.3's class, with R² = 2k neurons."""
+    rows = []
+    for width, k, count in SEARCHED:
+        points = PointSet.random(count, width, k, rng)
+        found = [points.search(labels, 2 * k, rng) for labels in cube_points(LABELLINGS, count, rng)]
+        rows.append(Shattering.worst(points, found))
+    return rows
 
 
 def sampled_overlaps(rng: Generator, width: int = 16, k: int = 4, repeats: int = 100) -> list[Overlap]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
-from adlcert.theory.activations import Activation, activation_named
+from adlcert.theory.activations import Activation, Entrywise, any_activation, too_deep
 from adlcert.theory.state import floor_tiny_bounds, require_count, require_size
 from adlcert.theory.windows import Window, nest
 
@@ -54,6 +54,10 @@ class LearnedMap:
             require_count(f"A layer's number of {name}", getattr(self, name))
 
     @property
+    def is_dense(self) -> bool:
+        return (self.weights, self.biases, self.positions) == (self.inputs * self.outputs, self.outputs, 1)
+
+    @property
     def described(self) -> int:
         """D: how many numbers the sketch chooses among."""
         return self.weights + (self.biases if self.radii.bias else 0)
@@ -85,11 +89,13 @@ class Residual:
     shortcut: Sequence["Layer"] = ()
 
 
-Layer = LearnedMap | FixedMap | Activation | Residual
+Layer = LearnedMap | FixedMap | Activation | Entrywise | Residual
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """A class of networks: the size of its inputs, and its layers with the balls that their weights lie in."""
+
     inputs: int
     input_norm: float  # M₀ ≥ ‖x‖ over the whole distribution, not just the sample
     layers: Sequence[Layer]
@@ -97,11 +103,24 @@ class Architecture:
     def __post_init__(self) -> None:
         require_count("The number of inputs", self.inputs)
         require_size("The input norm", self.input_norm)
-        width_after(self.layers, self.inputs)
+        _ = self.outputs  # refuses layers that do not fit together
 
     @property
     def outputs(self) -> int:
-        return width_after(self.layers, self.inputs)
+        return width_after(self.layers[::2] if self.two_layers else self.layers, self.inputs)
+
+    @property
+    def two_layers(self) -> tuple[LearnedMap, Activation | Entrywise, LearnedMap] | None:
+        """The layers, if they are dense, an activation, and dense."""
+        match self.layers:
+            case [LearnedMap(is_dense=True) as first, Activation() | Entrywise() as between, LearnedMap() as last]:
+                return (first, between, last) if last.is_dense else None
+        return None
+
+    @property
+    def analytic(self) -> bool:
+        """Whether the paper's own compressor serves. If not, the class has depth 2."""
+        return not any(isinstance(layer, Entrywise) for layer in self.layers)
 
 
 def width_after(layers: Sequence[Layer], width: int) -> int:
@@ -114,12 +133,16 @@ def width_after(layers: Sequence[Layer], width: int) -> int:
             width, other = width_after(layer.branch, width), width_after(layer.shortcut, width)
             if width != other:
                 raise InputError(f"A residual block's branch gives {width} outputs, but its shortcut gives {other}.")
+        elif isinstance(layer, Entrywise):
+            raise too_deep(layer)
         elif not isinstance(layer, Activation):
             raise InputError(f"{layer!r} is not a layer. Use a LearnedMap, FixedMap, Activation or Residual.")
     return width
 
 
 def dense(inputs: int, outputs: int, radii: Radii) -> LearnedMap:
+    """A fully connected layer that lies within `radii` of its reference."""
+
     def weight_index() -> NDArray:
         return np.arange(inputs * outputs).reshape(outputs, inputs)
 
@@ -144,6 +167,7 @@ def convolution(channels_in: int, channels_out: int, window: Window, radii: Radi
 
 
 def fixed_matrix(matrix: ArrayLike) -> FixedMap:
+    """A linear map that is chosen before seeing data."""
     entries = np.array(matrix, dtype=float)
     if entries.ndim != 2 or not entries.size or not np.isfinite(entries).all():
         raise InputError(f"A fixed matrix needs two axes and finite entries; this one has shape {entries.shape}.")
@@ -158,9 +182,15 @@ def average_pool(channels: int, window: Window) -> FixedMap:
 
 
 def multilayer(
-    widths: Sequence[int], activation: str | Activation, radii: Radii | Sequence[Radii], input_norm: float | None = None
+    widths: Sequence[int],
+    activation: str | Activation | Entrywise,
+    radii: Radii | Sequence[Radii],
+    input_norm: float | None = None,
 ) -> Architecture:
-    """The class of Theorem 5.1. The last layer is affine. Without `input_norm`, inputs lie in the cube [−1, 1]^d."""
+    """The class of Theorem 5.1. The last layer is affine. Without `input_norm`, inputs lie in the cube [−1, 1]^d.
+
+    ReLU, and any other activation that is only Lipschitz, needs three widths.
+    """
     if len(widths) < 2:
         raise InputError(f"The widths must name the inputs and at least one layer, as in 784,128,10; got {widths}.")
     for width in widths:
@@ -168,7 +198,7 @@ def multilayer(
     each = [radii] * (len(widths) - 1) if isinstance(radii, Radii) else radii
     if len(each) != len(widths) - 1:
         raise InputError(f"{len(widths) - 1} layers need as many radii, got {len(each)}.")
-    between = activation_named(activation)
+    between = any_activation(activation)
     layers: list[Layer] = []
     for (inputs, outputs), ball in zip(pairwise(map(int, widths)), each, strict=True):
         layers += [dense(inputs, outputs, ball), between]

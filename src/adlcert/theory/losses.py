@@ -1,5 +1,6 @@
 """The losses that Theorem 5.1 speaks of."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,10 @@ class Lipschitz:
         """Outputs that move by ε·reach move the loss by at most ε·bound."""
         return self.bound / self.constant
 
+    def contraction(self, outputs: int) -> float:
+        """The loss class's Rademacher complexity over the outputs'. Several cost Maurer's (2016) factor √2."""
+        return self.constant if outputs == 1 else math.sqrt(2) * self.constant
+
 
 @dataclass(frozen=True)
 class Ramp:
@@ -40,6 +45,10 @@ class Ramp:
     def reach(self, outputs: int) -> float:
         """With several outputs the margin is a difference of two, so it moves twice as fast."""
         return self.margin if outputs == 1 else self.margin / 2
+
+    def contraction(self, outputs: int) -> float:
+        """With several outputs, Maurer's √2 times the margin's Euclidean Lipschitz constant √2."""
+        return (1 if outputs == 1 else 2) / self.margin
 
 
 Loss = Lipschitz | Ramp

@@ -15,6 +15,8 @@ BATCHES = 20
 
 @dataclass(frozen=True)
 class Performance:
+    """What `measure` found, beside what the compressor declared."""
+
     declared: State
     draws: int
     bias: float  # the largest error of the mean, over inputs and coordinates, in standard errors
@@ -25,7 +27,10 @@ class Performance:
 
 
 def measure(compressor: Compressor, member: Member, draws: int, rng: Generator) -> Performance:
-    """Rounds `draws` down to a multiple of the number of batches, whose spread gives the length's error."""
+    """Encodes the member `draws` times, and measures bias, variance and length on what the bits decode to.
+
+    `draws` is rounded down to a multiple of the number of batches, whose spread gives the length's error.
+    """
     require_count("The number of draws", draws, least=BATCHES)
     seed, copies = compressor.seed(member, rng), draws // BATCHES
     lengths, decoded = [], []

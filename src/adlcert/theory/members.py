@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
-from adlcert.theory.activations import Activation
+from adlcert.theory.activations import Activation, Entrywise
 from adlcert.theory.layers import Architecture, LearnedMap, Radii, multilayer
 from adlcert.theory.state import require_within
 
@@ -87,7 +87,7 @@ def require_runnable(inputs: int, outputs: int) -> None:
 
 
 def enclosing_class(
-    member: Member, activation: str | Activation, input_norm: float, reference: Member | None = None
+    member: Member, activation: str | Activation | Entrywise, input_norm: float, reference: Member | None = None
 ) -> Architecture:
     """The smallest class of dense networks that holds the member, for compressing it.
 

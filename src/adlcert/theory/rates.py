@@ -1,7 +1,7 @@
 """The examples that the paper's bound needs as the width grows, beside the bounds that it improves on.
 
-All are for one class: sigmoid networks of widths d, d, 1 on the cube, with r = R = 1, the ramp loss at margin 1 and
-δ = 0.05.
+All are for networks of widths d, d, 1 on the cube, with r = R = 1, the ramp loss at margin 1 and δ = 0.05. The older
+bounds are for the sigmoid.
 """
 
 import math
@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from adlcert.theory import chaining
-from adlcert.theory.bound import class_bound, first_size_below
+from adlcert.theory.bound import class_bound, direct_gap, first_size_below
 from adlcert.theory.layers import Radii, multilayer
 from adlcert.theory.losses import Ramp
 
@@ -33,8 +33,10 @@ class Rate:
         return float(np.polyfit(np.log(self.widths), np.log(self.examples), 1)[0])
 
 
-def description_gap(variant: str, width: int, examples: int) -> float:
-    architecture = multilayer([width, width, 1], "sigmoid", Radii(1, 1))
+def description_gap(variant: str, width: int, examples: int, activation: str = "sigmoid") -> float:
+    architecture = multilayer([width, width, 1], activation, Radii(1, 1))
+    if variant == "direct":
+        return direct_gap(architecture, examples, Ramp(1), delta=DELTA)
     return class_bound(architecture, examples, Ramp(1), delta=DELTA, variant=variant).gap
 
 
@@ -55,16 +57,23 @@ def counting_gap(width: int, examples: int) -> float:
     return float(each.min()) + chaining.one_sided_deviation(-math.log(DELTA), examples)
 
 
-GAPS: dict[str, Callable[[int, int], float]] = {
+Gaps = dict[str, Callable[[int, int], float]]
+GAPS: Gaps = {
     "this paper, literal (dR²)": partial(description_gap, "literal"),
     "this paper, tuned (dR²)": partial(description_gap, "tuned"),
     "Bartlett-Foster-Telgarsky (d²R²)": spectral_gap,
     "parameter count (d²)": counting_gap,
 }
+DEPTH_2_GAPS: Gaps = {
+    "ReLU, literal": partial(description_gap, "literal", activation="relu"),
+    "ReLU, tuned": partial(description_gap, "tuned", activation="relu"),
+    "ReLU, direct": partial(description_gap, "direct", activation="relu"),
+    "sigmoid, direct": partial(description_gap, "direct"),
+}
 
 
-def rates(widths: Sequence[int]) -> list[Rate]:
+def rates(widths: Sequence[int], gaps: Gaps = GAPS) -> list[Rate]:
     return [
         Rate(name, widths, [float(first_size_below(1, partial(gap, width)) or math.inf) for width in widths])
-        for name, gap in GAPS.items()
+        for name, gap in gaps.items()
     ]

@@ -13,7 +13,7 @@ from adlcert.theory.codes import MessageReader, Writer, unary
 
 @dataclass(frozen=True)
 class Coins:
-    """Remark 4.12: independent coins, with p_i = 4^−i beyond `certain`. A copy's coins are one bracketed string."""
+    """Remark 4.12: independent coins, with p_i = 4^−i beyond `certain`. `layouts.Terms` pairs them with the codes."""
 
     certain: int
 
@@ -31,15 +31,15 @@ class Coins:
         terms = self.certain + 26  # later coins are rarer than a float can draw
         kept = rng.random((copies, terms)) < self._chances(terms)
         orders = terms - kept[:, ::-1].argmax(axis=1)
-        writer.put_strings(kept[np.arange(terms) < orders[:, None]].astype(np.uint8), orders)
+        writer.put(unary(orders), counted=False)
+        writer.put(kept[np.arange(terms) < orders[:, None]].astype(np.uint8))
         return orders
 
     def read(self, copies: int, reader: MessageReader) -> tuple[NDArray, NDArray]:
         """Each copy's order, and its row of weights Z_i/p_i."""
-        strings = [reader.string() for _ in range(copies)]
-        orders = np.array([len(string) for string in strings])
+        orders = np.array([reader.unary() for _ in range(copies)])
         kept = np.zeros((copies, orders.max()))
-        kept[np.arange(orders.max()) < orders[:, None]] = np.concatenate(strings)
+        kept[np.arange(orders.max()) < orders[:, None]] = reader.take(int(orders.sum()))
         return orders, kept / self._chances(orders.max())
 
 

@@ -66,6 +66,11 @@ class Rules(ABC):
     def activation(self, state: State, activation: Activation, width: int, examples: int) -> ActivationStep:
         """Lemma 4.16."""
 
+    def restored(self, state: State) -> Step:
+        """A code from outside these rules, made fit to enter them."""
+        repeats = self._repeats(state.variance)
+        return Step(state.averaged(repeats), repeats)
+
     def add(self, first: State, second: State, shared_seed: float = 0.0) -> Step:
         """Lemma 4.7. A residual block is the sum of two classes that share their input's seed."""
         repeats = self._repeats(2)

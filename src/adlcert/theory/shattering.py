@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from adlcert.errors import InputError
 from adlcert.theory.quadratic import Quadratic, cube_points, support
@@ -16,6 +16,7 @@ from adlcert.theory.state import require_count
 
 MOST_POINTS = 5000
 REDRAWS = 100
+SEARCH_STEPS = 150
 
 
 def capacity(width: int, k: int) -> int:
@@ -61,10 +62,7 @@ class PointSet:
 
     def interpolate(self, labels: ArrayLike) -> Quadratic:
         """The quadratic from H_{d,k} of least Frobenius norm that equals the labels at the points."""
-        signs = np.asarray(labels)
-        if signs.shape != (len(self.points),) or not np.isin(signs, (-1, 1)).all():
-            raise InputError(f"Give one label for each of the {len(self.points)} points, each −1 or 1.")
-        weights = self._vectors @ (signs @ self._vectors / self._values)
+        weights = self._vectors @ (self._signs(labels) @ self._vectors / self._values)
         return Quadratic.of((self.points.T * weights) @ self.points * self._free)
 
     def realise(self, labels: ArrayLike, knots: int | None = None) -> Realisation:
@@ -78,6 +76,39 @@ class PointSet:
         places = np.tile((np.arange(knots) + 1 / 2) / knots, 2)
         network = ShallowNetwork.of(form, reach, np.repeat([1, -1], knots), places, np.full(2 * knots, 2 / knots))
         return Realisation.measured(network, self.points, np.asarray(labels))
+
+    def search(self, labels: ArrayLike, neurons: int, rng: Generator) -> Realisation:
+        """A member of Theorem 5.3's own class: R² = `neurons` orthonormal rows, no biases, a last layer of norm 1.
+
+        Gradient steps raise a soft minimum of the margins. Nothing guarantees the margin: it is measured.
+        """
+        x, signs = self.points, self._signs(labels)
+        require_count("The number of neurons", neurons, least=2)
+        if neurons > x.shape[1]:
+            raise InputError(f"The class has R² ≤ d, so at most {x.shape[1]} neurons; got {neurons}.")
+        hidden = _orthonormal(rng.normal(size=(neurons, x.shape[1])))
+        output, size = np.resize([1, -1], neurons) / math.sqrt(neurons), math.sqrt(np.mean(x * x))
+        for progress in np.arange(SEARCH_STEPS) / SEARCH_STEPS:
+            before = x @ hidden.T
+            margins = signs * (before.clip(min=0) @ output) / size
+            pull = signs * np.exp((margins.min() - margins) * (2 + 18 * progress))
+            gates = 1 + np.tanh(4 * before / size)  # soft, so that a point with no active neuron still pulls
+            slope = output[:, None] * ((gates * pull[:, None]).T @ x)
+            length = math.sqrt(neurons) * (1 - progress) ** 2 / 3
+            hidden = _orthonormal(hidden + length * slope / (np.linalg.norm(slope) or 1))
+        return Realisation.measured(ShallowNetwork(hidden, np.zeros(neurons), output), x, signs)
+
+    def _signs(self, labels: ArrayLike) -> NDArray:
+        signs = np.asarray(labels)
+        if signs.shape != (len(self.points),) or not np.isin(signs, (-1, 1)).all():
+            raise InputError(f"Give one label for each of the {len(self.points)} points, each −1 or 1.")
+        return signs
+
+
+def _orthonormal(rows: NDArray) -> NDArray:
+    """The nearest matrix with orthonormal rows."""
+    left, _, right = np.linalg.svd(rows, full_matrices=False)
+    return left @ right
 
 
 def margin_loss(form: Quadratic, reach: float, knots: int) -> float:

@@ -66,17 +66,25 @@ class Sketch:
         largest = _largest_value(self.size, self.radius)
         return indices, np.clip(round_randomly(exact, rng), -largest, largest)
 
-    def write(self, vector: ArrayLike, records: int, rng: "np.random.Generator", writer: Writer) -> None:
+    def packed(self, vector: ArrayLike, records: int, rng: "np.random.Generator") -> NDArray:
+        """Independent sketches, each as one number of `bits` bits."""
         indices, values = self.draw(vector, records, rng)
-        packed = indices << _value_bits(self.size, self.radius) | values + _largest_value(self.size, self.radius)
-        writer.put(to_bits(packed, self.bits))
+        return indices << _value_bits(self.size, self.radius) | values + _largest_value(self.size, self.radius)
+
+    def unpacked(self, records: int, reader: MessageReader) -> tuple[NDArray, NDArray]:
+        """The indices and values of the next sketches."""
+        packed, width = from_bits(reader.take(records * self.bits), self.bits), _value_bits(self.size, self.radius)
+        indices, values = packed >> width, (packed & (2**width - 1)) - _largest_value(self.size, self.radius)
+        if indices.max(initial=0) >= self.size:
+            raise InputError(f"The message names entry {indices.max()} of {self.size}: it is not this sketch's code.")
+        return indices, values
+
+    def write(self, vector: ArrayLike, records: int, rng: "np.random.Generator", writer: Writer) -> None:
+        writer.put(to_bits(self.packed(vector, records, rng), self.bits))
 
     def read(self, copies: int, k: int, reader: MessageReader) -> NDArray:
         """`copies` k-sketches, one in each row."""
-        packed, width = from_bits(reader.take(copies * k * self.bits), self.bits), _value_bits(self.size, self.radius)
-        indices, values = packed >> width, (packed & (2**width - 1)) - _largest_value(self.size, self.radius)
-        if indices.max() >= self.size:
-            raise InputError(f"The message names entry {indices.max()} of {self.size}: it is not this sketch's code.")
+        indices, values = self.unpacked(copies * k, reader)
         cells = indices.reshape(copies, k) + self.size * np.arange(copies)[:, None]
         return np.bincount(cells.ravel(), values, copies * self.size).reshape(copies, self.size) / k
 

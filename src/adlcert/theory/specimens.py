@@ -87,6 +87,7 @@ def _polynomial(rng: Generator) -> tuple[Compressor, Member]:
 
 def specimens() -> list[Specimen]:
     unit, half, around = Radii(1, 1), Radii(1 / 2, 1 / 2), Radii(1, 1.5, reference=1, bias=0.5, reference_bias=0.5)
+    small = Radii(0.15, 0.2, reference=0.1, bias=0.1, reference_bias=0.5)
     first, window = dense(2, 2, unit), Window((3, 3), kernel=2)
     # With the draws for the literal rules, whose codes are far longer, and for the tuned ones.
     classes: dict[str, tuple[Architecture, int, int]] = {
@@ -99,6 +100,8 @@ def specimens() -> list[Specimen]:
         "residual block": (Architecture(2, 1, [first, SIGMOID, Residual([dense(2, 2, half)])]), 400, 10000),
         "depth 2": (multilayer([3, 3, 1], SIGMOID, unit), 400, 10000),
         "depth 3": (multilayer([2, 2, 2, 1], SIGMOID, Radii(0.7, 0.7)), 200, 4000),
+        "depth 2, relu": (multilayer([3, 3, 1], "relu", half, input_norm=1), 2000, 60000),
+        "depth 2, leaky_relu": (multilayer([2, 3, 2], "leaky_relu", [around, small], input_norm=1), 1000, 60000),
     }
     found = [
         Specimen("linear class", "section 3", 20000, _linear),

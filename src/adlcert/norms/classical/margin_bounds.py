@@ -36,17 +36,27 @@ class UnionBound:
         return STEP**power
 
 
-def margin_curve(case: Case, union: UnionBound, gap: Callable[[NDArray, float, NDArray], NDArray]) -> Curve:
-    """`gap` takes the margins γ, the number of examples, and ln(1/δ) with the whole union added."""
+def margin_curve(
+    case: Case, union: UnionBound, gap: Callable[[NDArray, float, NDArray], NDArray], *, ramp: bool = False
+) -> Curve:
+    """`gap` takes the margins γ, the number of examples, and ln(1/δ) with the whole union added.
+
+    The training loss is the share of margins up to γ, as published, or with `ramp` the ramp loss, which is no larger.
+    """
     statistics = case.statistics
-    gammas = useful_margins(STEP ** np.arange(LOWEST, -LOWEST + 1), statistics.margin_loss, statistics)
+    loss = statistics.ramp_loss if ramp else statistics.margin_loss
+    gammas = useful_margins(STEP ** np.arange(LOWEST, -LOWEST + 1), loss, statistics)
     nats = -math.log(case.delta) + union.nats + _nats_paid(np.round(np.log(gammas) / math.log(STEP)))
-    return Curve(gammas, statistics.margin_loss(gammas), lambda n: gap(gammas, n, nats))
+    return Curve(gammas, loss(gammas), lambda n: gap(gammas, n, nats))
 
 
-def rademacher_curve(case: Case, union: UnionBound, complexity: Callable[[NDArray, float], NDArray]) -> Curve:
+def rademacher_curve(
+    case: Case, union: UnionBound, complexity: Callable[[NDArray, float], NDArray], *, ramp: bool = False
+) -> Curve:
     """From the ramp loss's empirical Rademacher complexity (Bartlett, Foster and Telgarsky 2017, Lemma 3.1)."""
-    return margin_curve(case, union, lambda gammas, n, nats: 2 * complexity(gammas, n) + 3 * np.sqrt(nats / (2 * n)))
+    return margin_curve(
+        case, union, lambda gammas, n, nats: 2 * complexity(gammas, n) + 3 * np.sqrt(nats / (2 * n)), ramp=ramp
+    )
 
 
 def require(layers: Iterable[Node], kind: type[Kind], allowed: Callable[[Kind], object], complaint: str) -> None:
