@@ -44,7 +44,7 @@ for k in 1, 16:
     axes.hist(outcomes, 50, density=True, histtype="step", label=f"mean of {k}")
 save(axes, "1_estimators", f"The mean of 16 copies has variance {outcomes.var():.3f}, about 1/16.")
 
-# A sketch names one coordinate and one whole number. Its variance along a direction depends on the vector's norm
+# A sketch names one coordinate and one whole number. The bound on its variance depends on the vector's norm
 # and not on its dimension, which enters only the length, and only through a logarithm.
 axes = new_plot("2. The sketch (Lemma 3.8)", "records k", "variance along w", xscale="log", yscale="log")
 ks = np.array([1, 4, 16, 64])
@@ -94,7 +94,7 @@ state = compressor.state
 axes = new_plot("5. A whole network (Lemma 5.4)", "bits beside the seed", "variance", xscale="log", yscale="log")
 axes.plot(ks * state.code, measured, "o-", label="measured on one member")
 axes.plot(ks * state.code, state.variance / ks, "k--", label="declared for the class")
-save(axes, "5_network", f"A seed of {state.seed:,.0f} bits, then {state.code:.0f} bits for each code on average.")
+save(axes, "5_network", f"A seed of up to {state.seed:,.0f} bits, then {state.code:.0f} bits a code on average.")
 assert measured[0] < state.variance
 
 # Chaining turns the covers into a bound on true loss less training loss. It needs only the declared numbers, so the

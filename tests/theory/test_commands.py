@@ -12,6 +12,7 @@ from PIL import Image
 import adlcert
 from adlcert import theory
 from adlcert.cli import main
+from adlcert.theory.specimens import specimens
 
 ROOT = Path(__file__).parents[2]
 PLAN = "plan --widths 4,4,1 --spectral 1 --frobenius 1 --examples 1e12"
@@ -102,7 +103,9 @@ def test_plan_refuses_bad_input(run, more, message):
     assert (status, out) == (2, "") and message in error
 
 
-def test_paper_runs_and_draws(tmp_path):
+def test_paper_runs_and_draws(tmp_path, monkeypatch):
+    # test_compressors.py runs them all.
+    monkeypatch.setattr("adlcert.api.paper.specimens", lambda: specimens()[:4] + specimens()[-5:])
     result = adlcert.paper(tmp_path / "figures")
     found = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert [Image.open(path).width > 600 for path in found["plots"]] == [True] * 3

@@ -6,6 +6,7 @@ They use the empirical complexity, so the sample's own mean squared norm stands 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adlcert.norms.classical.margin_bounds import UnionBound, rademacher_curve, require_rectifiers
 from adlcert.norms.curve import Case, Curve
@@ -28,7 +29,7 @@ def around_reference(case: Case) -> Curve:
         radii = Radii(moved, moved, norms.reference_operator, bias, norms.reference_bias)
         return dense(norms.layer.inputs, norms.layer.outputs, radii)
 
-    layers = [ball(first), between.function.entrywise(), ball(last)]
+    layers = ball(first), between.function.entrywise(), ball(last)
     shape = TwoLayer.of(Architecture(first.layer.inputs, math.sqrt(case.statistics.mean_square), layers))
     return _curve(case, union, shape.complexity, last.layer.outputs)
 
@@ -63,7 +64,7 @@ def depth_2(network: MeasuredNetwork) -> tuple[Norms, ActivationLayer, Norms]:
     raise NotCovered(f"{misfit} does not fit the form {', '.join(wanted)}")
 
 
-def _with_bias(layer: Affine) -> np.ndarray:
+def _with_bias(layer: Affine) -> NDArray:
     bias = np.zeros(len(layer.weight)) if layer.bias is None else layer.bias.numpy(force=True)
     return np.column_stack([layer.weight.numpy(force=True), bias]).astype(np.float64)
 

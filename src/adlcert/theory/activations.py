@@ -48,6 +48,7 @@ class Entrywise:
 
     def __post_init__(self) -> None:
         require_size(f"The slope of {self.name}", self.slope, positive=True)
+        require_size(f"The size of {self.name} at 0", abs(self.at_zero))
         floor_tiny_bounds(self, "slope")
 
     def __call__(self, x: ArrayLike) -> NDArray:

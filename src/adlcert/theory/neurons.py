@@ -114,7 +114,8 @@ class _NeuronCode:
         owners = np.repeat(neurons, self.fields.records(levels))
         records = np.zeros(len(owners), dtype=np.int64)
         for neuron in np.unique(owners):
-            records[owners == neuron] = self.sketch.packed(rows[neuron], np.count_nonzero(owners == neuron), rng)
+            places = np.flatnonzero(owners == neuron)
+            records[places] = self.sketch.packed(rows[neuron], len(places), rng)
         listed, unit = neurons[levels == self.top], 2**self.places
         values = self._change(listed, sizes[listed], rows[listed] @ self.inputs.T).clip(-1, 1)
         writer.put(to_bits(symbols, self.fields.symbol_bits))
@@ -137,7 +138,7 @@ class _NeuronCode:
             return self._change(neurons, sizes + 1, products)
 
         finer, coarser = at_mean_of(counts), at_mean_of(np.where(listed, counts, counts // 2))
-        table = from_bits(reader.take(np.count_nonzero(listed) * self.fields.table_bits), self.places + 2)
+        table = from_bits(reader.take(int(listed.sum()) * self.fields.table_bits), self.places + 2)
         finer[listed] = table.reshape(-1, examples) / 2**self.places - 1
         scales = self.shape.weight * (1 - 2 * negative) * 2.0 ** np.minimum(levels + 1, self.top)
         decoded = np.zeros((copies, examples, self.shape.last.outputs))
