@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe, write_recipe
 from adlcert.certificate.proofs.replay.settings import held_share
 from adlcert.certificate.proofs.replay.split import split
@@ -60,7 +61,7 @@ def measure(x: Tensor, y: Tensor, module: nn.Module, effort: str) -> str:
     started = time.process_time()
     recipe = choose_recipe(Evidence(architecture=architecture, reference=reference, sample=sample), effort, {})
     seen, held = split(sample.digests, held_share(recipe, len(sample)))
-    network = architecture.with_weights(replay(recipe, architecture, reference, sample.subset(seen)))
+    network = architecture.with_weights(replay(recipe, Job(architecture, reference, sample.subset(seen))))
     seconds, bits, counted = time.process_time() - started, PREFIX + len(write_recipe(recipe)), sample.subset(held)
     changes = {name: value for name, value in asdict(recipe).items() if value != getattr(Recipe(), name)}
     epochs = 5 if len(seen) > 10_000 else 20

@@ -15,6 +15,7 @@ from torch import nn
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
 from adlcert.certificate.proofs.replay.settings import held_share, settle
@@ -38,7 +39,7 @@ def step_seconds(build: Callable[[], nn.Module]) -> list[float]:
     model = build()
     x, y = torch.rand(1024, 1, 28, 28), torch.arange(1024) % 10
     settings = [settle(Recipe(optimiser=name), model, 45_000, False) for name in ("adam", "muon")]
-    runs = [Run(each, Network(model), builtin_reference(model), as_sample(x, y), False) for each in settings]
+    runs = [Run(each, Job(Network(model), builtin_reference(model), as_sample(x, y))) for each in settings]
     adam = torch.optim.Adam(model.parameters())
 
     def ordinary() -> None:
@@ -66,7 +67,9 @@ def error(folder: str) -> None:
     print(f"Five epochs of Adam on all examples: {plain_error(Network(model), test):.2%} in {taken:.0f} seconds")
     recipe, sample, architecture, state = Recipe(epochs=2), as_sample(x, y), Network(lenet()), {}
     seen = sample.subset(split(sample.digests, held_share(recipe, len(sample)))[0])
-    taken = seconds(lambda: state.update(replay(recipe, architecture, builtin_reference(architecture.module), seen)))
+    taken = seconds(
+        lambda: state.update(replay(recipe, Job(architecture, builtin_reference(architecture.module), seen)))
+    )
     print(f"A replay on the seen part: {plain_error(architecture.with_weights(state), test):.2%} in {taken:.0f}")
 
 

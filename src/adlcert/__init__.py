@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from adlcert.api.bounds import bounds
     from adlcert.api.certify import certify, check
     from adlcert.api.export import export
+    from adlcert.api.extend import extend
+    from adlcert.api.holdout import holdout
     from adlcert.api.paper import paper
     from adlcert.api.penalty import Erf, penalty
     from adlcert.api.plan import plan
@@ -27,6 +29,8 @@ _HOMES: dict[str, str] = {
     "certify": "api.certify",
     "check": "api.certify",
     "export": "api.export",
+    "extend": "api.extend",
+    "holdout": "api.holdout",
     "initialise": "api.references",
     "snapshot": "api.references",
     "train": "api.train",
@@ -46,6 +50,8 @@ __all__ = [
     "certify",
     "check",
     "export",
+    "extend",
+    "holdout",
     "initialise",
     "paper",
     "penalty",

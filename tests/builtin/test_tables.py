@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 import adlcert
 from adlcert.certificate.builtin.table import DATE, GAP, KINDS, NUMBER, NUMBERS
 from adlcert.certificate.formats.files import write_claim
-from adlcert.certificate.proofs.replay import job
+from adlcert.certificate.proofs.replay import preparation
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.state import tensors
 from adlcert.inputs.builtin import read_for_builtin
@@ -96,7 +96,7 @@ def test_an_ambiguous_column_is_refused(tmp_path, column, cause):
 
 def test_the_network_owes_nothing_to_the_held_rows(monkeypatch):
     """With the split pinned, they change in every way: their categories, their scale and their classes."""
-    monkeypatch.setattr(job, "split", lambda *_: (torch.arange(250), torch.arange(250, 500)))
+    monkeypatch.setattr(preparation, "split", lambda *_: (torch.arange(250), torch.arange(250, 500)))
     held = TABLE[250:].assign(plan="other", income=TABLE.income[250:] * 1000, active=2.5, outcome="absent")
     first, second = (train(table, epochs=2) for table in (TABLE, pd.concat([TABLE[:250], held])))
     torch.testing.assert_close(*(tensors(each.model.network.body) for each in (first, second)), rtol=0, atol=0)

@@ -87,7 +87,12 @@ def claimed(
         unlabeled=None if unlabeled is None else as_sample(unlabeled),
         seed=seed,
     )
-    claim, _ = issue(proof or (DecodedProof() if unlabeled is None else DisagreementProof()), message, given, DELTA)
+    claim, _ = issue(
+        proof or (DecodedProof() if unlabeled is None else DisagreementProof(inner=DecodedProof())),
+        message,
+        given,
+        DELTA,
+    )
     return claim.bound, world.risk(network, original or decode(message, reference))
 
 

@@ -69,7 +69,7 @@ def test_a_bad_file_is_refused_with_its_cause(content, cause):
 def test_no_value_in_any_field_crashes_or_buys_a_lower_bound(data, value):
     fields = json.loads(TEXT)
     holder = data.draw(st.sampled_from([fields, fields, fields["terms"], fields["fingerprints"], fields["proof"]]))
-    holder[data.draw(st.sampled_from([*holder, "further", "reading", "unsaved"]))] = value
+    holder[data.draw(st.sampled_from([*holder, "metrics", "reading", "unsaved"]))] = value
     with suppress(adlcert.InputError, adlcert.ClaimRejected):
         claim = read_claim(json.dumps(fields).encode())
         audit(claim, EVIDENCE)

@@ -4,17 +4,21 @@ import pytest
 import torch
 from torch import nn
 
+from adlcert.api.extend import UNPINNED
 from adlcert.certificate.budget import budget_of
 from adlcert.certificate.claim import audit, issue
+from adlcert.certificate.counting import Counted
 from adlcert.certificate.fields import Terms, exact
-from adlcert.certificate.metrics.base import Tally
+from adlcert.certificate.given import Given
+from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.metrics.error import ERROR
 from adlcert.certificate.mistakes import TOLERANCE
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.decoded.message import UNCHANGED
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
-from adlcert.certificate.proofs.disagreement import DisagreementProof, disagree
+from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.tails import binomial_bound
+from adlcert.certificate.tallies import Tally
 from adlcert.report.document import percent_up
 from tests.common import evidence_of
 
@@ -28,7 +32,7 @@ def with_margins(*margins):
 
 def mistakes(model, x, y, **options):
     evidence = evidence_of(model, x, y, classes=2, **options)
-    return evidence.tallies(evidence.architecture, evidence.sample, [ERROR])[0].mistakes
+    return evidence.count(evidence.architecture, evidence.sample, PLAIN).mistakes
 
 
 def test_the_author_counts_with_twice_the_verifiers_tolerance():
@@ -43,11 +47,15 @@ def test_an_output_that_is_not_finite_is_a_mistake(scores):
 
 
 def test_a_doubt_of_either_network_is_a_disagreement():
-    sure, timid = Network(ECHO), Network(nn.Hardtanh(-TOLERANCE / 2, TOLERANCE / 2))
-    inputs = with_margins(1, -1, 3)[0]
-    assert not disagree(sure, sure, inputs, TOLERANCE).any()
-    assert disagree(sure, timid, inputs, TOLERANCE).all()
-    assert disagree(timid, sure, inputs, TOLERANCE).all()
+    def disagreements(first, second):
+        sample = evidence_of(first, *with_margins(1, -1, 3), classes=2).sample
+        evidence = evidence_of(
+            first, *with_margins(1), classes=2, unlabeled=sample, other=Given.of(Network(second), sample)
+        )
+        return DisagreementProof(inner=DecodedProof(), other=UNPINNED).recount(UNCHANGED, evidence).proof.disagreements
+
+    timid = nn.Hardtanh(-TOLERANCE / 2, TOLERANCE / 2)
+    assert [disagreements(*pair) for pair in [(ECHO, ECHO), (ECHO, timid), (timid, ECHO)]] == [0, 3, 3]
 
 
 @pytest.mark.parametrize(("probabilities", "outputs"), [(False, [-0.2, 0.2, 0]), (True, [0.4, 0.6, 0.5])])
@@ -84,12 +92,15 @@ def test_batches_are_drawn_at_random_and_results_come_in_the_samples_order():
     ],
 )
 def test_every_choice_is_paid_for(terms, bits):
-    assert ERROR.bound(Tally(1000, 10), budget_of(0.05, terms).pay(50)) == binomial_bound(10, 1000, DELTA, 50 + bits)
+    assert Tally(1000, 10).upper(budget_of(0.05, terms).pay(50)) == binomial_bound(10, 1000, DELTA, 50 + bits)
 
 
 def test_unlabeled_data_takes_half_of_delta_and_pays_for_every_try():
-    proof, budget = DisagreementProof(examples=500, disagreements=7), budget_of(0.05, Terms(tried=4)).pay(50)
-    both = proof.bound(UNCHANGED, {}, ERROR, Tally(1000, 10), budget)
+    proof, budget = (
+        DisagreementProof(inner=DecodedProof(), examples=500, disagreements=7),
+        budget_of(0.05, Terms(tried=4)).pay(50),
+    )
+    both = proof.bound(UNCHANGED, {}, Counted(ERROR, None, Tally(1000, 10)), budget)
     assert both == binomial_bound(10, 1000, DELTA / 8, 50) + binomial_bound(7, 500, DELTA / 8)
 
 

@@ -11,12 +11,13 @@ import torch
 
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.formats import v2
-from adlcert.certificate.metrics.error import ERROR
+from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.proofs.decoded import message
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.header import Header, read_header, write_header
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.proofs.holdout import HoldOutProof
 from adlcert.certificate.proofs.replay.proof import ReplayProof
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe, write_recipe
 from adlcert.certificate.reference import zero_reference
@@ -51,8 +52,10 @@ def kinds(bits):
 
 
 def test_every_proof_is_tried_here():
-    assert {type(proof) for proof, _ in READERS.values()} | {DisagreementProof} == set(get_args(v2.AnyProof))
-    assert DisagreementProof.code == DecodedProof.code  # it only carries over the decoded network's bound
+    """Disagreement has no message of its own, and a hold-out has a δ of its own."""
+    assert {type(proof) for proof, _ in READERS.values()} | {DisagreementProof, HoldOutProof} == set(
+        get_args(v2.AnyProof)
+    )
 
 
 def test_all_short_messages_are_prefix_free():
@@ -62,13 +65,13 @@ def test_all_short_messages_are_prefix_free():
     assert not [(first, second) for (first, _), (second, _) in pairwise(valid) if second.startswith(first)]
     assert Fraction(1, 4) < sum(Fraction(1, 2 ** len(bits)) for bits, _ in valid) <= 1
     assert {(bits[0], kind) for bits, kind in valid} == set(product("01", ["decoded", "replay"]))
-    assert {len(v2.read_message(bits, READERS[kind][0])[0]) for bits, kind in valid} >= {1, 2, 3}
+    assert {len(v2.read_message(bits, READERS[kind][0])[0].asked) for bits, kind in valid} >= {1, 2}
 
 
 def test_a_long_string_begins_with_at_most_one_message():
     """The estimator's shortest message is too long to reach by trying all strings."""
     generator, found = random.Random(0), Counter()
-    for metrics, start, _ in product(["0", "111011", "101010100101010100"], ["0", "110", "1110", "1111"], range(30)):
+    for metrics, start, _ in product(["0", "10010", "1110101110100"], ["0", "110", "1110", "1111"], range(30)):
         string = metrics + start + "".join(generator.choices("01", k=90))
         messages = [kind for length in range(len(string)) for kind in kinds(string[:length])]
         assert len(messages) <= 1, string
@@ -80,12 +83,12 @@ def test_a_long_string_begins_with_at_most_one_message():
 @pytest.mark.parametrize("start", STARTS)
 def test_a_message_belongs_to_one_proof(start):
     proof, own = STARTS[start]
-    bits = v2.write_message([ERROR], proof, own)
+    bits = v2.write_message(PLAIN, proof, own)
     assert bits.startswith(start)
     assert kinds(bits) == [proof.kind]
     x, y = blobs()
     evidence = evidence_of(MODEL, x, y, weights=SHAPES, unlabeled=evidence_of(MODEL, *blobs(seed=1)).sample)
-    for other in (DECODED, DisagreementProof(), ESTIMATOR, REPLAY):
+    for other in (DECODED, DisagreementProof(inner=DECODED), ESTIMATOR, REPLAY):
         if getattr(other, "inner", other) != proof:
             with pytest.raises(MessageError):
-                other.recount(v2.read_message(bits, other)[1], evidence, [ERROR])
+                other.recount(v2.read_message(bits, other)[1], evidence)

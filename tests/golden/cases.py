@@ -95,7 +95,6 @@ CASES = {
         Case(
             "format2/unchanged", networks.linear, BYTES[:600], DIGITS[:600], PRETRAINED, preprocess=networks.flattened
         ),
-        Case("format2/further", networks.linear, ROWS[:600], DIGITS[:600], PRETRAINED),
         Case("format2/disagreement", networks.linear, ROWS[:1200], DIGITS[:1200], None, FITTED, ROWS[1200:]),
         Case("format2/estimator", networks.linear, ROWS, DIGITS, None, FITTED, authors=ESTIMATOR),
         Case("format2/reading", networks.tabular, TABLE, None, authors=READING),

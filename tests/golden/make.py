@@ -17,7 +17,6 @@ from adlcert.api.sources import Sources
 from adlcert.certificate.claim import issue
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.files import write_claim
-from adlcert.certificate.metrics.error import ERROR
 from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, write
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.certificate.reference import reference_for
@@ -74,7 +73,6 @@ CONSTANTS = {"order": True, "ramp": True, "shifts.0": False}
 HANDMADE |= {
     "format2/constants": (HANDMADE["anchors"][0], {"tried": 3, "extra_bits": 5, "instance_bits": 7}),
     "format2/unchanged": HANDMADE["one_bit"],
-    "format2/further": HANDMADE["one_bit"],
 }
 
 
@@ -86,8 +84,7 @@ def handmade(case, description, terms):
         terms = evidence.terms.model_copy(update={"constants": CONSTANTS})
         reference = reference_for(terms, evidence.architecture.module, evidence.origin, None)
         evidence = replace(evidence, terms=terms, reference=reference)
-    metrics = [ERROR, ERROR] if case.name == "format2/further" else [ERROR]
-    return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05, metrics, reading=reading)[0]
+    return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05, reading=reading)[0]
 
 
 def made(case):

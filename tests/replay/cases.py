@@ -15,6 +15,7 @@ from adlcert.certificate.generator import Stream, words
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import joined
 from adlcert.certificate.proofs.replay.cost import cost
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
 from adlcert.certificate.proofs.replay.settings import settle
@@ -101,12 +102,12 @@ CASES = {
 
 def work(recipe, module, seen):
     settings = settle(recipe, module, len(seen), False)
-    return cost(Run(settings, Network(module), builtin_reference(module), seen, False)).of(settings)
+    return cost(Run(settings, Job(Network(module), builtin_reference(module), seen))).of(settings)
 
 
 def trained(name, **options):
     recipe, architecture, seen = CASES[name]
-    return replay(recipe, architecture, builtin_reference(architecture.module), seen, **options)
+    return replay(recipe, Job(architecture, builtin_reference(architecture.module), seen), **options)
 
 
 if __name__ == "__main__":

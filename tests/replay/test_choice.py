@@ -6,6 +6,7 @@ from torch import nn
 
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.settings import held_share
 from adlcert.certificate.proofs.replay.split import split
@@ -48,7 +49,7 @@ def bars(rule):
 )
 def test_only_changes_that_keep_the_label_are_used(rule, moves, mirror):
     module, sample = nn.Sequential(nn.Flatten(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 2)), bars(rule)
-    state = replay(Recipe(length=1 / 2), Network(module), builtin_reference(module), sample)
+    state = replay(Recipe(length=1 / 2), Job(Network(module), builtin_reference(module), sample))
     # On so small an image a warp moves less than a pixel.
     found = augmentation(Network(module).with_weights(state), sample, 24)
     assert found["move"] in moves and found["mirror"] == mirror

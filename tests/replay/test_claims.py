@@ -13,7 +13,7 @@ import adlcert
 from adlcert.certificate.claim import issue, message_of
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.files import write_claim
-from adlcert.certificate.proofs.replay import job, proof
+from adlcert.certificate.proofs.replay import preparation, proof
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe, write_recipe
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.reference import builtin_reference
@@ -60,9 +60,9 @@ def test_the_bound_is_clopper_and_pearsons_on_the_held_part_of_the_returned_netw
 def test_the_replay_reads_every_seen_example_and_no_held_one(made, monkeypatch):
     read, replay = set(), proof.replay
 
-    def watched(recipe, architecture, start, seen, **options):
-        read.update(map(tuple, seen.take(torch.arange(len(seen))).tolist()))
-        return replay(recipe, architecture, start, seen, **options)
+    def watched(recipe, job, **options):
+        read.update(map(tuple, job.seen.take(torch.arange(len(job.seen))).tolist()))
+        return replay(recipe, job, **options)
 
     monkeypatch.setattr(proof, "replay", watched)
     adlcert.verify(made, mlp, DATA)
@@ -72,7 +72,7 @@ def test_the_replay_reads_every_seen_example_and_no_held_one(made, monkeypatch):
 def test_an_author_who_trains_on_one_held_example_is_caught(made, monkeypatch):
     seen, held = parts_of(DATA)
     with monkeypatch.context() as patch:
-        patch.setattr(job, "split", lambda *_: (torch.cat([seen[:-1], held[:1]]), held))
+        patch.setattr(preparation, "split", lambda *_: (torch.cat([seen[:-1], held[:1]]), held))
         cheated = train(repeats=True)
     assert (cheated.claim.message, cheated.seen) == (made.claim.message, made.seen)
     with pytest.raises(adlcert.ClaimRejected, match="not reproduced"):
@@ -93,7 +93,9 @@ def test_random_labels_get_no_bound_below_guessing():
 def test_bounds_fail_no_more_often_than_their_share_of_delta_allows(unguarded, monkeypatch, peeks):
     """Two Gaussians, for which a linear rule's true error is known. A replay that saw everything would fail."""
     if peeks:
-        monkeypatch.setattr(job, "split", lambda digests, share: (torch.arange(len(digests)), split(digests, share)[1]))
+        monkeypatch.setattr(
+            preparation, "split", lambda digests, share: (torch.arange(len(digests)), split(digests, share)[1])
+        )
     trials, failures, gaps = 60, 0, []
     for seed in range(trials):
         x, y = coins(64, 60, seed)

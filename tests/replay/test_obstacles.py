@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from adlcert.certificate.network import Network
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.obstacles import obstacles
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.reference import builtin_reference
@@ -25,14 +26,14 @@ class Between(nn.Module):
 
 
 def found(module, seen=None):
-    return " ".join(obstacles(Recipe(), Network(module), builtin_reference(module), seen or floats(6)))
+    return " ".join(obstacles(Recipe(), Job(Network(module), builtin_reference(module), seen or floats(6))))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_ordinary_networks_pass_even_in_a_long_run(name):
     recipe, architecture, seen = CASES[name]
     recipe = replace(recipe, epochs=1000, fineness=None)
-    assert obstacles(recipe, architecture, builtin_reference(architecture.module), seen) == []
+    assert obstacles(recipe, Job(architecture, builtin_reference(architecture.module), seen)) == []
 
 
 @pytest.mark.parametrize(

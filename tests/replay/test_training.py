@@ -17,6 +17,7 @@ from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.replay.batches import take_precisely
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.layers import Masks
 from adlcert.certificate.proofs.replay.optimiser import Optimiser
 from adlcert.certificate.proofs.replay.recipe import Recipe
@@ -94,22 +95,22 @@ def test_the_modules_own_values_play_no_part():
     recipe, _, seen = CASES["convolutional"]
     module = convolutional()
     module(seen.take(torch.arange(8)))  # moves BatchNorm's statistics
-    assert of_tensors(replay(recipe, Network(module), builtin_reference(module), seen)) == GOLDEN["convolutional"]
+    assert of_tensors(replay(recipe, Job(Network(module), builtin_reference(module), seen))) == GOLDEN["convolutional"]
 
 
 def test_frozen_layers_and_an_empty_recipe_keep_the_reference():
     module, seen = convolutional(), floats(2, 8, 8)
     module[:5].requires_grad_(False)
     reference = builtin_reference(module)
-    state = replay(Recipe(epochs=1), Network(module), reference, seen)
+    state = replay(Recipe(epochs=1), Job(Network(module), reference, seen))
     assert all(state[name].equal(reference[name]) == name.startswith(("0.", "1.")) for name in reference)
     nothing = seen.subset(torch.arange(0))
-    assert of_tensors(replay(Recipe(length=0), Network(module), reference, nothing)) == of_tensors(reference)
+    assert of_tensors(replay(Recipe(length=0), Job(Network(module), reference, nothing))) == of_tensors(reference)
 
 
 def test_the_statistics_are_those_of_the_seen_examples():
     module, seen = nn.Sequential(nn.BatchNorm1d(6), nn.Linear(6, 3)), floats(6)
-    state = replay(Recipe(epochs=1, batch=96, part=96), Network(module), builtin_reference(module), seen)
+    state = replay(Recipe(epochs=1, batch=96, part=96), Job(Network(module), builtin_reference(module), seen))
     x = seen.take(torch.arange(96))
     torch.testing.assert_close(
         [state["0.running_mean"], state["0.running_var"]], [x.mean(0), x.var(0)], rtol=1e-3, atol=0
@@ -123,7 +124,7 @@ def test_preprocessing_whose_float32_differs_gives_the_same_weights(name):
     def fingerprint(function, precisely):
         sample = replace(seen, take=lambda rows: function(seen.take(rows)))
         sample = replace(sample, precise=partial(take_precisely, sample) if precisely else None)
-        return of_tensors(replay(recipe, architecture, builtin_reference(architecture.module), sample))
+        return of_tensors(replay(recipe, Job(architecture, builtin_reference(architecture.module), sample)))
 
     ways = [lambda x: (x - 0.3) / 0.7, lambda x: x * (1 / 0.7) - 0.3 / 0.7]
     assert len({fingerprint(way, False) for way in ways}) == 2
@@ -160,7 +161,7 @@ def test_divergence_is_reported():
     _, architecture, seen = CASES["dense"]
     gaps = replace(seen, take=lambda rows: seen.take(rows) * torch.nan)
     with pytest.raises(Diverged):
-        replay(Recipe(), architecture, builtin_reference(architecture.module), gaps)
+        replay(Recipe(), Job(architecture, builtin_reference(architecture.module), gaps))
 
 
 def test_work_is_close_to_the_products_of_a_wide_network():

@@ -4,15 +4,10 @@ import json
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 from adlcert.api.outputs import Location, require_writable, write_whole
-from adlcert.inputs.task import DataOptions
-
-DATA_OPTIONS = tuple(option.name for option in fields(DataOptions))
-READING = ("model_arguments", *DATA_OPTIONS)
-NAMING_FILES = ("certificate", "model", "data", "weights", "reference", "unlabeled", "test", "preprocess")
+from adlcert.api.sources import NAMING_FILES
 
 
 def require_no_input(path: Location, arguments: Mapping[str, Any]) -> None:

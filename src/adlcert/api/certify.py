@@ -7,7 +7,10 @@ from adlcert.api.results import Certificate, setting_of
 from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.budget import budget_of
 from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.mistakes import plain_error
+from adlcert.certificate.proofs.base import NO_CAP
+from adlcert.certificate.sample import Sample
 from adlcert.errors import refuse
 from adlcert.methods.decoded.method import DecodedMethod
 from adlcert.methods.estimator.method import EstimatorMethod
@@ -55,18 +58,31 @@ def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, 
         "estimator": EstimatorMethod(request.effort),
     }
     method = methods[request.method]
-    read = read_for_author(request, request.word(), method.proof)
-    read = as_author(read, request.seed)
-    found, error = obstacles(method, read), _original_error(read.evidence)
-    if error and not request.allow_chance:
-        guess = read.evidence.sample.few(error.examples).guessing_error
-        if error.error >= guess - 2 * (guess * (1 - guess) / error.examples) ** 0.5 and error.error > guess / 2:
-            found.append(
-                f"The trained model is wrong on {error.error:.1%} of this data, and guessing the commonest class on "
-                f"{guess:.1%}. Check that the inputs are prepared as in training (--preprocess) and that the labels "
-                "are in the model's order (--classes). To go on all the same, pass --allow-chance."
-            )
+    read = read_for_author(request, request.word(), method.proof, request.goal().task)
+    read = as_author(read, request, request.seed)
+    found, error = obstacles(method, read, request), _original_error(read.evidence)
+    if read.evidence.goal.lacks_cap:
+        found.append(NO_CAP)
+    if error and not request.allow_chance and _is_guessing(error, few := read.evidence.sample.few(error.examples)):
+        setting = setting_of(few)
+        found.append(
+            f"The trained model's error on this data is {setting.error_in_words(error.error)}. {setting.guessing()}. "
+            "Check that the inputs are prepared as in training (--preprocess), and that the labels are in the model's "
+            "order (--classes) and units. To go on all the same, pass --allow-chance."
+        )
     return method, read, error, found
+
+
+def _is_guessing(found: Measured, sample: Sample) -> bool:
+    """A model that weighs its classes may err more often than the commonest class, but not on every class alike."""
+    guess = sample.guessing_error
+    if sample.task != "classification":
+        return found.error > 1.5 * guess
+    totals = {label: count for label, count in enumerate(sample.labels.bincount().tolist()) if count}
+    recalls = sum(found.confusion.get((label, label), 0) / count for label, count in totals.items())
+    luck = 3 * sum(1 / count for count in totals.values()) ** 0.5 * min(0.5, len(totals) ** -0.5)
+    near_guess = found.error >= guess - 2 * (guess * (1 - guess) / found.examples) ** 0.5 and found.error > guess / 2
+    return near_guess and recalls <= 1 + luck
 
 
 def _original_error(evidence: Evidence) -> Measured | None:
@@ -77,4 +93,9 @@ def _original_error(evidence: Evidence) -> Measured | None:
         return None
     network = evidence.architecture.with_weights(weights, evidence.device)
     few = sample.few(max(512, int(MOST_FLOPS_FOR_DISPLAY / flops_per_example(network, sample))))
-    return Measured(plain_error(network, few), len(few))
+    if few.task != "classification":
+        return Measured(plain_error(network, few), len(few))
+    confusion = evidence.count(network, few, PLAIN).confusion()
+    return Measured(
+        sum(n for (label, answer), n in confusion.items() if label != answer) / len(few), len(few), confusion
+    )

@@ -14,7 +14,7 @@ from adlcert.api.versions import version_hints
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.claim import covers_weights, foreign_network, message_of
 from adlcert.certificate.formats.v2 import Claim
-from adlcert.certificate.proofs.base import NoProof
+from adlcert.certificate.proofs.base import NoProof, with_threshold
 from adlcert.certificate.state import State
 from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.builtin import read_builtin_weights
@@ -28,7 +28,8 @@ def decoded_state(claim: Claim, code: Model, sources: Sources) -> State:
         start = reference_of(code, claim.terms, sources.reference, given, claim.format)
         if foreign := foreign_network(claim, start):
             raise ClaimRejected(foreign + version_hints(claim))
-        return claim.proof.decode(message_of(claim)[1], start)
+        goal, own = message_of(claim)
+        return with_threshold(claim.proof.decode(own, start), goal.shift)
     except MessageError as error:
         raise InputError(f"There is no network: {error}.") from None
     except (ClaimRejected, NoProof) as error:

@@ -5,8 +5,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -31,7 +33,7 @@ except ImportError:
 class _FromStored(nn.Module):
     def __init__(self, network: Network, names: list[str]) -> None:
         super().__init__()
-        self.module, self._probabilities, self._names = network.module, network.probabilities, names
+        self.module, self._network, self._names = network.module, network, names
 
     def forward(self, stored: tuple[Tensor, ...]) -> Tensor:
         if NUMBERS in self._names:
@@ -40,7 +42,8 @@ class _FromStored(nn.Module):
             kinds = kinds.where(kinds != NUMBER, torch.where(finite, NUMBER, GAP))
             stored = numbers.where(finite, 0).clamp(-LARGEST, LARGEST), kinds
         inputs = {name: x / 255 if x.dtype == torch.uint8 else x for name, x in zip(self._names, stored, strict=True)}
-        return Network(self.module, self._probabilities).scores(inputs.get("input", inputs))
+        scores = replace(self._network, module=self.module).scores(inputs.get("input", inputs))
+        return scores if self._network.task == "classification" else scores[:, 1:]
 
 
 def write_onnx(path: Location, network: Network, reading: ReadingOptions, categories: Sequence[str]) -> None:
@@ -61,7 +64,11 @@ def write_onnx(path: Location, network: Network, reading: ReadingOptions, catego
     if encoded:
         _look_up_texts(model, encoded)
     with torch.no_grad():
-        _add_labels(model, reading.classes or numbered(module(examples).shape[1]))
+        outputs = module(examples).shape[1]
+    if network.task == "classification":
+        _add_labels(model, reading.classes or numbered(outputs))
+    else:
+        _add_answers(model, None if network.task == "regression" else outputs)
     onnx.helper.set_model_props(model, {"reading": reading.model_dump_json(exclude_none=True)})
     write_whole(path, model.SerializeToString())
 
@@ -95,6 +102,17 @@ def _look_up_texts(model: Any, kinds: dict[str, int]) -> None:
     )
     model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 2))
     model.graph.input[1].name, model.graph.input[1].type.tensor_type.elem_type = "texts", onnx.TensorProto.STRING
+
+
+def _add_answers(model: Any, labels: int | None) -> None:
+    """The predicted number, or the truth of each of several `labels`."""
+    operation, constant = ("Greater", np.zeros(1, np.float32)) if labels else ("Squeeze", np.ones(1, np.int64))
+    kind = onnx.TensorProto.BOOL if labels else onnx.TensorProto.FLOAT
+    model.graph.initializer.append(onnx.numpy_helper.from_array(constant, "adlcert.constant"))
+    model.graph.node.append(onnx.helper.make_node(operation, ["scores", "adlcert.constant"], ["prediction"]))
+    model.graph.output.append(
+        onnx.helper.make_tensor_value_info("prediction", kind, ["batch", labels] if labels else ["batch"])
+    )
 
 
 def _add_labels(model: Any, classes: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,11 +10,15 @@ from typing import Any, NamedTuple
 
 from torch import nn
 
-from adlcert.api.sources import Sources, device_named, require_no_architecture
+from adlcert.api.sources import Checked, Sources, device_named, require_no_architecture
+from adlcert.certificate.bits import MessageError
+from adlcert.certificate.claim import message_of
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, ReadingOptions
+from adlcert.certificate.goal import Goal
 from adlcert.certificate.guards.independence import unstable
+from adlcert.certificate.network import Network, TaskType
 from adlcert.certificate.origin import Origin
 from adlcert.certificate.processes import joined
 from adlcert.certificate.proofs.base import Proof
@@ -22,16 +26,17 @@ from adlcert.certificate.proofs.replay.batches import take_precisely
 from adlcert.certificate.reference import builtin_reference, reference_for
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers
-from adlcert.errors import InputError, listed
+from adlcert.errors import ClaimRejected, InputError, listed
 from adlcert.inputs.builtin import MOST_COLUMNS, read_builtin_weights, read_for_builtin, read_like
 from adlcert.inputs.data.cache import SlowSample, cached
-from adlcert.inputs.data.examples import Examples
-from adlcert.inputs.data.labels import class_numbers, numbered, unknown_labels
+from adlcert.inputs.data.labels import numbered, unknown_labels
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.data.samples import layout_of, require_layout
+from adlcert.inputs.given.reading import PICKLES, Like, Named, read_given_predictions
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
 from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
-from adlcert.inputs.task import read_more, read_task
+from adlcert.inputs.task import labelled_like, read_more, read_task
 
 MOST_CACHED_FOR_A_FEW_PASSES = 2**31  # bytes
 UNUSED_REFERENCE = "The given reference is not used: without --pretrained, this claim does not rest on one."
@@ -44,13 +49,76 @@ class Read(NamedTuple):
     texts: Mapping[str, int] = {}  # the cells of a table that a built-in network reads, each with its kind
 
 
-def read_for_author(sources: Sources, word: Terms, proof: type[Proof]) -> Read:
+def read_for_author(sources: Sources, word: Terms, proof: type[Proof], task: TaskType = "classification") -> Read:
     if sources.model is None and proof.trains:
-        return _read_builtin(
-            sources, word.model_copy(update={"reference": "builtin", "pretrained": False}), by_author=True
+        terms = word.model_copy(update={"reference": "builtin", "pretrained": False})
+        return _read_builtin(sources, terms, task, by_author=True)
+    if str(sources.model).lower().endswith((".onnx", *PICKLES)):
+        raise InputError(f"{sources.model} has no architecture to train or describe. `holdout` certifies any model.")
+    arguments = sources.model_arguments
+    if task == "regression" and str(sources.model).startswith(PREFIX):
+        arguments = {"num_labels": 1} | read_keywords(arguments)
+    model = read_model(sources.model, arguments, has_reference=sources.reference is not None)
+    return _read(sources, model, proof, lambda given: authors_terms(model, sources.reference, given, word, proof), task)
+
+
+def read_held_out(
+    sources: Sources, terms: Terms, task: TaskType, predictions: Any = None, positive: Any = None
+) -> Read:
+    if (sources.model is None) == (predictions is None):
+        raise InputError("Give either the model, with --model, or its predictions, with --predictions.")
+    options, device = sources.data_options(task), device_named(sources.device)
+    named, on_unlabeled = Named(sources.model, sources.weights, sources.model_arguments), None
+    if predictions is None:
+        given = named.read(sources.data, options, device)
+    else:
+        given = read_given_predictions(predictions, sources.data, options, positive)
+    sample = given.sample
+    if sources.unlabeled is not None and predictions is None:
+        on_unlabeled = named.read(sources.unlabeled, options, device, Like(sample.classes, sample.features))
+    evidence = Evidence(
+        architecture=Network(nn.Identity(), task=task),
+        reference={},
+        sample=sample,
+        terms=terms,
+        given=given,
+        given_on_unlabeled=on_unlabeled,
+        unlabeled=on_unlabeled.sample if on_unlabeled else None,
+        device=device,
+    )
+    recorded = _recorded(sources, evidence, options.request(True).drop)
+    return Read(evidence, None, recorded.model_copy(update={"classes": list(sample.classes), "outputs": None}))
+
+
+def with_other(read: Read, sources: Checked) -> Read:
+    """The other model gets the unlabeled inputs in its own way."""
+    evidence, recorded = read.evidence, read.options
+    assert evidence.unlabeled is not None
+    preprocess = sources.other_preprocess or sources.preprocess
+    options = DataOptions(recorded.label, sources.other_classes, preprocess, task=evidence.sample.task)
+    named, like = Named(sources.other, sources.other_weights, sources.other_arguments), evidence.sample
+    other = named.read(sources.unlabeled, options, evidence.device, Like(like.classes, like.features))
+    if len(other.sample) != len(evidence.unlabeled):
+        raise InputError(
+            f"The two models read {len(evidence.unlabeled):,} and {len(other.sample):,} unlabeled inputs from the "
+            "same data. Delete its empty rows and titles."
         )
-    model = read_model(sources.model, sources.model_arguments, has_reference=sources.reference is not None)
-    return _read(sources, model, proof, lambda given: authors_terms(model, sources.reference, given, word, proof))
+    return read._replace(evidence=replace(evidence, other=other))
+
+
+def task_of(claim: Claim) -> TaskType:
+    """For the commands that do not verify."""
+    try:
+        return goal_of(claim).task
+    except ClaimRejected as error:
+        raise InputError(f"There is no network. {error}") from None
+
+
+def goal_of(claim: Claim) -> Goal:
+    try:
+        return message_of(claim)[0]
+    except MessageError as error:
+        raise ClaimRejected([f"The message does not decode: {error}."]) from None
 
 
 def authors_terms(model: Model, source: Any, given: State | None, word: Terms, proof: type[Proof]) -> Terms:
@@ -72,19 +140,31 @@ def authors_terms(model: Model, source: Any, given: State | None, word: Terms, p
     return word.model_copy(update={"reference": kind, "constants": constants, "pretrained": pretrained})
 
 
-def read_for_verifier(sources: Sources, claim: Claim) -> Read:
-    recorded = claim.reading
-    label = recorded.label if sources.label is None else sources.label
-    sources = replace(sources, label=label, drop=recorded.drop if sources.drop is None else sources.drop)
-    if claim.proof.builds:
-        return _read_builtin(sources, claim.terms, by_author=False)
-    classes = recorded.classes if sources.classes is None else sources.classes
-    unlabeled = sources.unlabeled if "unlabeled" in claim.proof.needs else None
-    model, arguments = model_for(claim, sources)
-    sources = replace(sources, classes=classes, model_arguments=arguments, unlabeled=unlabeled)
-    read = _read(sources, model, type(claim.proof), lambda _: claim.terms, claim.format)
-    if sources.weights is None and "weights" not in claim.proof.needs:  # an instance only stands for its architecture
+def read_for_verifier(sources: Checked, claim: Claim, proof: Proof) -> Read:
+    """What `proof` needs, but for another model. That is the claim's own proof, or one that is to wrap it."""
+    recorded, base, task, needed = claim.reading, proof.base, goal_of(claim).task, proof.needed()
+    usual = {"label": recorded.label, "drop": recorded.drop, "group": recorded.group}
+    usual |= {"classes": recorded.classes} if task == "classification" and not base.builds else {}
+    sources = replace(sources, **{name: value for name, value in usual.items() if getattr(sources, name) is None})  # type: ignore[arg-type]
+    sources = replace(sources, unlabeled=sources.unlabeled if "unlabeled" in needed else None)
+    if claim.groups is not None and sources.group is None:
+        raise InputError("This certificate averages over groups that were given as an array. Give them with --group.")
+    if claim.reading.preprocess and sources.preprocess is None:
+        raise InputError("This certificate was made with --preprocess. Name the same function.")
+    if base.opaque:
+        arguments = read_keywords(recorded.model_arguments) | read_keywords(sources.model_arguments)
+        arguments = {} if isinstance(sources.model, nn.Module) else arguments
+        return read_held_out(replace(sources, model_arguments=arguments), claim.terms, task, sources.predictions)
+    if base.builds:
+        return _read_builtin(sources, claim.terms, task, by_author=False)
+    model, keywords = model_for(claim, sources)
+    read = _read(
+        replace(sources, model_arguments=keywords), model, type(base), lambda _: claim.terms, task, claim.format
+    )
+    if sources.weights is None and "weights" not in needed:  # an instance only stands for its architecture
         return read._replace(evidence=replace(read.evidence, weights=None))
+    if "weights" in needed and read.evidence.weights is None:
+        raise InputError("This certificate is about the original weights. Give them with --weights.")
     return read
 
 
@@ -120,9 +200,14 @@ def reference_of(model: Model, terms: Terms, source: Any, given: State | None, f
 
 
 def _read(
-    sources: Sources, model: Model, proof: type[Proof], terms_for: Callable[[State | None], Terms], format: int = 2
+    sources: Sources,
+    model: Model,
+    proof: type[Proof],
+    terms_for: Callable[[State | None], Terms],
+    task: TaskType,
+    format: int = 2,
 ) -> Read:
-    device, options = device_named(sources.device), sources.data_options()
+    device, options = device_named(sources.device), sources.data_options(task)
     architecture, sample, examples = read_task(model, sources.data, options)
     weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
     terms = terms_for(given)
@@ -150,12 +235,12 @@ def _read(
         device=device,
         processes=joined(sources.distributed, len(sample)),
     )
-    return Read(evidence, test, _recorded(sources, evidence, examples, model))
+    return Read(evidence, test, _recorded(sources, evidence, examples.dropped, examples.day_first, model))
 
 
-def _read_builtin(sources: Sources, terms: Terms, *, by_author: bool) -> Read:
+def _read_builtin(sources: Sources, terms: Terms, task: TaskType, *, by_author: bool) -> Read:
     require_no_architecture(sources)
-    device, options = device_named(sources.device), sources.data_options()
+    device, options = device_named(sources.device), sources.data_options(task)
     empty, sample, examples = read_for_builtin(sources.data, options, finds_counters=by_author)
     evidence = Evidence(
         architecture=empty,
@@ -167,15 +252,23 @@ def _read_builtin(sources: Sources, terms: Terms, *, by_author: bool) -> Read:
         device=device,
         processes=joined(sources.distributed, len(sample)),
     )
-    recorded, test = _recorded(sources, evidence, examples), None
-    if sources.test is not None:
-        found, test = read_like(sources.test, replace(options, drop=recorded.drop), recorded, labelled=True)
-        require_layout(test, recorded, "test data")
-        assert found.labels is not None
-        if unknown := unknown_labels(found.labels, sample.classes):
-            raise InputError(f"The test data has labels that the data lacks, so cannot be scored: {listed(unknown)}.")
-        test = replace(test, classes=sample.classes, labels=class_numbers(found.labels, sample.classes, several=False))
-    return Read(evidence, test, recorded, examples.texts)
+    recorded = _recorded(sources, evidence, examples.dropped, examples.day_first)
+
+    def more(data: Any, what: str, labelled: bool) -> Sample | None:
+        if data is None:
+            return None
+        found, other = read_like(data, replace(options, drop=recorded.drop), recorded, labelled=labelled)
+        require_layout(other, recorded, what)
+        if (
+            task == "classification"
+            and found.labels is not None
+            and (new := unknown_labels(found.labels, sample.classes))
+        ):
+            raise InputError(f"The test data has labels that the data lacks, so cannot be scored: {listed(new)}.")
+        return labelled_like(other, found, sample, options)
+
+    evidence = replace(evidence, unlabeled=more(sources.unlabeled, "unlabeled data", False))
+    return Read(evidence, more(sources.test, "test data", True), recorded, examples.texts)
 
 
 def _ready(sample: Sample, trains: bool) -> Sample:
@@ -187,21 +280,28 @@ def _ready(sample: Sample, trains: bool) -> Sample:
     return cached(sample, math.inf if trains and not sample.stored else MOST_CACHED_FOR_A_FEW_PASSES)
 
 
-def _recorded(sources: Sources, evidence: Evidence, examples: Examples, model: Model | None = None) -> ReadingOptions:
-    sample, arguments = evidence.sample, ""
+def _recorded(
+    sources: Sources,
+    evidence: Evidence,
+    dropped: Iterable[str] | None,
+    day_first: bool | None = None,
+    model: Model | None = None,
+) -> ReadingOptions:
+    sample, options, arguments = evidence.sample, sources.data_options(evidence.sample.task), ""
     with suppress(TypeError):  # what is not JSON must be given again
         keywords = model.published.arguments if model and model.published else read_keywords(sources.model_arguments)
         arguments = json.dumps(keywords, sort_keys=True) if keywords else ""
-    layout, types = layout_of(sample)
+    layout, types = layout_of(sample) if sample.hashes is None else (None, None)
     return ReadingOptions(
-        label=None if sources.label is None else str(sources.label),
+        label=",".join(options.label_names) or None,
+        group=options.group_name,
         classes=None if sample.classes == numbered(len(sample.classes)) else list(sample.classes),
-        drop=list(examples.dropped or ()) or None,
+        drop=list(dropped or ()) or None,
         model_arguments=arguments if 0 < len(arguments) <= MOST_ARGUMENTS else None,
         columns=list(sample.features or ()) if 0 < len(sample.features or ()) <= MOST_COLUMNS else None,
         layout=layout,
         types=types,
-        day_first=examples.day_first,
+        day_first=day_first,
         outputs="probabilities" if evidence.architecture.probabilities else "scores",
         preprocess=sources.preprocess is not None,
     )

@@ -1,15 +1,17 @@
 """The arguments of the commands that issue a certificate, stated once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from numbers import Integral, Real
-from typing import Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
+from adlcert.api.goals import goal_named
 from adlcert.api.outputs import Location
 from adlcert.api.sources import Sources
 from adlcert.certificate.fields import MOST_BITS, Terms
+from adlcert.certificate.goal import Goal
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
 from adlcert.methods.decoded.plans import Moving
@@ -22,6 +24,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class Request(Sources):
+    metrics: Sequence[str] | str | None = None
+    positive: Any = None
+    cap: float | None = None
+    min_sensitivity: float | None = None
     pretrained: bool = False
     effort: Effort = "normal"
     delta: float = 0.05
@@ -37,6 +43,11 @@ class Request(Sources):
         self._require_whole("extra_bits", 0, MOST_BITS)
         if not isinstance(self.delta, Real) or not 0 < float(self.delta) < 1:
             raise InputError(f"delta must lie strictly between 0 and 1, not {self.delta!r}.")
+        self.goal()
+
+    def goal(self) -> Goal:
+        """Its positive class is settled once the classes are known."""
+        return goal_named(self.metrics, self.cap, self.min_sensitivity)
 
     def word(self) -> Terms:
         """The terms that the user states."""
@@ -64,6 +75,11 @@ class CertifyRequest(Request):
     pretrained: your word that the reference was trained on other data.
     unlabeled: fresh inputs. The claim then covers your own weights instead of the decoded ones.
     test: fresh examples, for the test error and the hold-out bound. They do not affect the certificate.
+    metrics: what to bound, such as ["sensitivity", "specificity"] or "mae". The default is the error.
+    group: a column's name, or an array, that puts examples into groups such as patients. Bounds average over them.
+    positive: the class whose recall is the sensitivity. The default is the last.
+    cap: the most that one example adds to mae, rmse or log-loss.
+    min_sensitivity: move the threshold until the sensitivity is certified to be at least this.
     method: "estimator" covers your own weights with no further data, for the few architectures that allow it.
     effort: how long to search.
     moving: which tensors the message may change. The default is "head" with `pretrained`, and otherwise "all".
@@ -97,7 +113,10 @@ def taking(arguments: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P
     def decorate(function: Callable[[R], T]) -> Callable[P, T]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            inspect.signature(call).bind(*args, **kwargs)  # its error names no class of ours
+            try:
+                inspect.signature(call).bind(*args, **kwargs)
+            except TypeError as error:  # the record's own error would name a class of ours
+                raise TypeError(f"{function.__name__}() {error}") from None
             with isolated():
                 return function(arguments(*args, **kwargs))
 

@@ -1,4 +1,4 @@
-"""What `train`, `certify` and `verify` return."""
+"""What the commands that issue or verify a certificate return."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,10 @@ from typing import Any, Self
 from safetensors.torch import save
 from torch import nn
 
-from adlcert.api.calls import NAMING_FILES, READING, plain_arguments, repeating_call, require_no_input, write_report
+from adlcert.api.calls import plain_arguments, repeating_call, require_no_input, write_report
 from adlcert.api.outputs import Location, write_whole
 from adlcert.api.reading import Read
+from adlcert.api.sources import NAMING_FILES, OTHER, READING
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.formats.files import MOST_BYTES, read_claim, write_claim
 from adlcert.certificate.formats.v2 import Claim
@@ -28,6 +29,7 @@ from adlcert.report.document import Block
 from adlcert.report.model_card import model_card, model_card_section
 
 UNSAVED = "certificate.json"  # stands for the file's name until there is one
+AS_IT_IS = "This certificate covers your own model as it is, so there is no network to hand over. Deploy that model."
 OTHER_BOUNDS = "The paper's bound and the classical ones"
 
 
@@ -51,20 +53,22 @@ class Certificate(ClaimInWords):
 
     @classmethod
     def of(cls, claim: Claim, read: Read, findings: Findings, arguments: Mapping[str, Any], **shown: Any) -> Self:
-        evidence, module = read.evidence, findings.networks[claim.covers].module
+        evidence, counted = read.evidence, next(iter(findings.networks.values()), read.evidence.architecture)
+        module = counted.module
         shapes = {name: tensor.to("meta") for name, tensor in evidence.reference.items()}
         call = Call(_inputs(arguments), shapes, evidence, findings, categories_in(module, read.texts))
         shown.setdefault("assumed", claim.assumptions)
         setting = setting_of(evidence.sample, builtin_in_words(module, evidence.sample.features))
-        return cls(claim, setting, **shown, call=call)
+        return cls(claim, setting, **shown, answered=findings.counts.confusion(), call=call)
 
     @property
     def model(self) -> nn.Module:
         """A copy of the network that the claim covers, on the CPU and in eval mode."""
-        module = self.network().module
-        return Prepared(module, self.claim.reading) if self.claim.proof.builds else module
+        return usable(self.network(), self.claim, self.setting.classes)
 
     def network(self) -> Network:
+        if self.claim.proof.pin is not None:
+            raise InputError(AS_IT_IS)
         if self.call.findings is None:
             raise InputError("A pickled result holds no network. `adlcert.export` rebuilds it.")
         covered = self.call.findings.networks[self.claim.covers]
@@ -99,7 +103,9 @@ class Certificate(ClaimInWords):
 
     def _recheck(self) -> str:
         given, claim = self.call.arguments, self.claim
-        needed = ["model", "data", *claim.proof.needs]
+        needed = ["model", "data", "predictions", *claim.proof.needed(), *OTHER]
+        needed += ["weights"] if claim.proof.base.opaque and given.get("weights") is not None else []
+        needed += ["group"] if claim.reading.group is None else []
         needed += ["preprocess", *(["model_arguments"] if claim.reading.model_arguments is None else [])]
         needed += ["label", "classes"] if claim.format == 1 else []
         if claim.terms.reference == "given":
@@ -116,8 +122,8 @@ class Certificate(ClaimInWords):
         from adlcert.api.bounds import bounds_beside  # verifying needs no norms
 
         evidence = self.call.evidence
-        if evidence is None or evidence.weights is None:
-            return f"{OTHER_BOUNDS} need the original weights, which were not at hand."
+        if evidence is None or evidence.weights is None or self.claim.metrics or self.claim.proof.pin:
+            return f"{OTHER_BOUNDS} are for the plain error of the original weights, where those are at hand."
         try:
             return bounds_beside(self.claim, evidence)
         except Exception as error:  # they are only a comparison, and the user's own code runs in them
@@ -134,6 +140,18 @@ def claim_of(certificate: Certificate | Location) -> Claim:
         raise InputError(f"Cannot read {certificate}: {error.strerror}.") from None
 
 
+def usable(network: Network, claim: Claim, classes: Sequence[str]) -> nn.Module:
+    """With a `predict` that takes the user's own data, where adlcert wrote the architecture."""
+    module: Any = network.module
+    if claim.proof.builds:
+        return Prepared(module, claim.reading, network.task)
+    if getattr(module, "takes_raw_bytes", False) and type(module) is nn.Sequential:
+        from adlcert.inputs.models.scikit_learn import Converted
+
+        return Converted(module, classes, claim.reading.columns)
+    return module
+
+
 def write_weights(path: Location, module: nn.Module, as_built: nn.Module, categories: Sequence[str] = ()) -> None:
     """A tensor that state dicts leave out is written only if it matters; strict loading then fails, as it should."""
     held, built = tensors(module), tensors(as_built)
@@ -143,8 +161,9 @@ def write_weights(path: Location, module: nn.Module, as_built: nn.Module, catego
 
 
 def setting_of(sample: Sample, more: Sequence[str] = ()) -> Setting:
-    counts = sample.labels.bincount(minlength=len(sample.classes)).tolist()
-    return Setting(dict(zip(sample.classes, counts, strict=True)), sample.guessing_error, (*sample.decisions, *more))
+    counts = sample.labels.bincount(minlength=len(sample.classes)).tolist() if sample.task == "classification" else []
+    each, decisions = dict(zip(sample.classes, counts, strict=False)), (*sample.decisions, *more)
+    return Setting(len(sample), sample.task, sample.classes, each, sample.group_count, sample.guessing_error, decisions)
 
 
 def report_rejection(rejection: ClaimRejected, arguments: Mapping[str, Any], path: Location) -> None:

@@ -6,8 +6,24 @@ from typing import Any
 
 import torch
 
+from adlcert.certificate.network import TaskType
 from adlcert.errors import InputError, listed
-from adlcert.inputs.task import DataOptions
+from adlcert.inputs.data.options import DataOptions
+
+OTHER = ("other", "other_weights", "other_arguments", "other_classes", "other_preprocess")
+NAMING_FILES = (
+    "certificate",
+    "model",
+    "data",
+    "weights",
+    "reference",
+    "unlabeled",
+    "test",
+    "preprocess",
+    "predictions",
+    *OTHER,
+)
+READING = ("model_arguments", "label", "classes", "drop", "group")
 
 
 @dataclass(frozen=True)
@@ -22,17 +38,34 @@ class Sources:
     device: str = "auto"
     distributed: bool = False
     model_arguments: dict[str, Any] | str | None = None
-    label: str | None = None
+    label: Sequence[str] | str | None = None
     classes: Sequence[Any] | str | None = None
     preprocess: str | Callable[[Any], Any] | None = None
     drop: Sequence[Any] | str | None = None
+    group: Any = None
 
-    def data_options(self) -> DataOptions:
-        return DataOptions(self.label, self.classes, self.preprocess, self.drop)
+    def data_options(self, task: TaskType) -> DataOptions:
+        if task != "multilabel" and isinstance(self.label, list | tuple) and len(self.label) > 1:
+            raise InputError("Several columns of labels need a metric for them: add --metrics hamming.")
+        if task != "classification" and self.classes is not None:
+            raise InputError(f"--classes is for classification, and these metrics are for {task}.")
+        return DataOptions(self.label, self.classes, self.preprocess, self.drop, self.group, task)
 
     def files(self) -> list[object]:
         """Everything that may name a file which must not be written over."""
-        return [self.model, self.data, self.weights, self.reference, self.unlabeled, self.test, self.preprocess]
+        return [getattr(self, name, None) for name in NAMING_FILES]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked(Sources):
+    """With those that only some kinds of claim need."""
+
+    predictions: Any = None
+    other: Any = None
+    other_weights: Any = None
+    other_arguments: dict[str, Any] | str | None = None
+    other_classes: Sequence[Any] | str | None = None
+    other_preprocess: str | Callable[[Any], Any] | None = None
 
 
 def model_and_data(model: Any, data: Any) -> tuple[Any, Any]:

@@ -29,6 +29,7 @@ class TrainRequest(Request):
     dials: any others of docs/replay.md, such as {"move": "shift", "mirror": True}.
     reference, pretrained: weights to start from, and your word that they were trained on other data.
     test: fresh examples, for a test error beside the bound. They do not affect the certificate.
+    metrics, group, positive, cap, min_sensitivity: as for `certify`. Training aims at the metrics.
     delta, tried, extra_bits, repeats, device, resume, progress, distributed: as for `certify`.
     model_arguments, label, drop, classes, preprocess: see docs/inputs.md.
     """
@@ -71,11 +72,11 @@ def train(request: TrainRequest) -> Certificate:
     if request.save is not None:
         require_writable(request.save, request.files())
     method = ReplayMethod(request.effort, request.fixed_dials())
-    read = as_author(read_for_author(request, request.word(), method.proof), seed=0)
+    read = as_author(read_for_author(request, request.word(), method.proof, request.goal().task), request)
     if request.pretrained and not read.evidence.terms.pretrained:
         raise InputError("--pretrained needs weights to start from. Give them with --reference, or name an hf: model.")
     read = _without_own_weights(read)
-    refuse(obstacles(method, read))
+    refuse(obstacles(method, read, request))
     certificate = certificate_by(method, read, request)
     if request.save is not None and read.evidence.processes.rank == 0:
         certificate.save_weights(request.save)

@@ -1,24 +1,26 @@
 """`verify`: recompute a claim from the certificate, the architecture and the data."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from adlcert.api.outputs import Location
-from adlcert.api.reading import read_for_verifier
+from adlcert.api.reading import Read, read_for_verifier, with_other
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.resuming import private_file, resumable
-from adlcert.api.sources import Sources, model_and_data
+from adlcert.api.sources import Checked, model_and_data
 from adlcert.api.versions import version_hints
 from adlcert.certificate.assumptions import assumptions, unconfirmed
 from adlcert.certificate.claim import audit
 from adlcert.certificate.formats.v2 import Claim, ReadingOptions
+from adlcert.certificate.proofs.base import Findings
 from adlcert.errors import ClaimRejected, InputError, listed
 from adlcert.inputs.code import isolated
 from adlcert.report.progress import with_progress
 
 MISSING = {
-    "weights": "This certificate is about the original weights. Give them with --weights.",
     "unlabeled": "This certificate rests on unlabeled inputs. Give them with --unlabeled.",
+    "other": "This certificate was carried over to another model. Name it with --other.",
 }
 
 
@@ -31,57 +33,72 @@ def verify(
     reference: Any = None,
     weights: Any = None,
     unlabeled: Any = None,
+    predictions: Any = None,
+    other: Any = None,
+    other_weights: Any = None,
+    other_arguments: dict[str, Any] | str | None = None,
+    other_classes: Sequence[Any] | str | None = None,
+    other_preprocess: str | Callable[[Any], Any] | None = None,
     device: str = "auto",
     progress: bool = True,
     distributed: bool = False,
     resume: Location | bool | None = None,
     model_arguments: dict[str, Any] | str | None = None,
-    label: str | None = None,
+    label: Sequence[str] | str | None = None,
+    group: Any = None,
     classes: Sequence[Any] | str | None = None,
     preprocess: str | Callable[[Any], Any] | None = None,
 ) -> Certificate:
     """Re-check a certificate, and raise `ClaimRejected`, with the reasons, if it does not hold.
 
-    `model` is the class or function that builds the architecture, unless that is built in. A claim about the original
-    network also needs its `weights`, and the `unlabeled` inputs if it used any. `label`, `classes` and
-    `model_arguments` default to those that the certificate records. For a certificate from `train`, any `weights` are
-    confirmed to be the certified network, and `resume=True` keeps the replay's progress in your cache folder. `resume`
-    may also name a file, which is believed: never take one from the author. The rest is as for `certify`.
+    `model` is the class or function that builds the architecture, unless that is built in; for `holdout` it is the
+    model itself, or give its `predictions`. A claim about the original network also needs its `weights`, and one from
+    `extend` the `other` model and the `unlabeled` inputs. `label`, `group`, `classes` and `model_arguments` default to
+    those that the certificate records. For a certificate from `train`, any `weights` are confirmed to be the certified
+    network, and `resume=True` keeps the replay's progress in your cache folder. `resume` may also name a file, which is
+    believed: never take one from the author. The rest is as for `certify`.
     """
-    claim = claim_of(certificate)
-    sources = Sources(
-        *model_and_data(model, data),
-        weights=weights,
-        reference=reference,
-        unlabeled=unlabeled,
-        device=device,
-        distributed=distributed,
-        model_arguments=model_arguments,
-        label=label,
-        classes=classes,
-        preprocess=preprocess,
-    )
-    if claim.reading.preprocess and preprocess is None:
-        raise InputError("This certificate was made with --preprocess. Name the same function.")
-    evidence, _, options, _ = read = read_for_verifier(sources, claim)
-    for name in claim.proof.needs:
-        if getattr(evidence, name) is None:
+    options = {
+        name: v for name, v in locals().items() if name not in ("certificate", "model", "data", "progress", "resume")
+    }
+    claim, sources = claim_of(certificate), Checked(*model_and_data(model, data), **options)
+    proof, pin = claim.proof, claim.proof.pin
+    for name in MISSING.keys() & proof.needed():
+        if getattr(sources, name) is None:
             raise InputError(MISSING[name])
+    is_extended = "other" in proof.needed()
+    if (
+        is_extended
+        and pin
+        and pin.loaded
+        and other_weights is None
+        and not proof.base.needed()
+        and not proof.base.opaque
+    ):
+        sources = replace(sources, weights=None, other_weights=weights)  # they can only be the other model's
+    read = read_for_verifier(sources, claim, proof)
+    read = with_other(read, sources) if is_extended else read
     if isinstance(resume, bool):
-        resume = private_file(repr(claim)) if resume and claim.proof.trains else None
+        resume = private_file(repr(claim)) if resume and proof.base.trains else None
+    recount, findings = audited(claim, read, progress, resume, sources)
+    assumed = list(dict.fromkeys(assumptions(read.evidence, proof.base, read.options) + claim.assumptions))
+    assumed += unconfirmed(claim.reading, read.options) if claim.format > 1 and pin is None else []
+    arguments = vars(sources) | {"certificate": certificate}
+    return Certificate.of(claim, read, findings, arguments, recount=recount, assumed=assumed)
+
+
+def audited(
+    claim: Claim, read: Read, progress: bool, resume: Location | None, sources: Checked
+) -> tuple[Claim, Findings]:
     with (
-        with_progress(evidence, progress) as shown,
+        with_progress(read.evidence, progress) as shown,
         resumable(shown, claim.message, resume, sources.files()) as working,
     ):
         try:
-            recount, findings = audit(claim, working, options)
+            return audit(claim, working, read.options)
         except ClaimRejected as rejection:
-            hints = [*_reading_hints(claim, options, len(evidence.sample)), *version_hints(claim)]
+            hints = [*_reading_hints(claim, read.options, len(read.evidence.sample)), *version_hints(claim)]
             raise ClaimRejected(rejection.objections + hints) from None
-    assumed = list(dict.fromkeys(assumptions(evidence, claim.proof, options) + claim.assumptions))
-    assumed += unconfirmed(claim.reading, options) if claim.format > 1 else []
-    arguments = vars(sources) | {"certificate": certificate}
-    return Certificate.of(claim, read, findings, arguments, recount=recount, assumed=assumed)
 
 
 def _reading_hints(claim: Claim, found: ReadingOptions, examples: int) -> Iterator[str]:

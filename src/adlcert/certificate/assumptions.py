@@ -10,13 +10,18 @@ from adlcert.errors import listed
 
 
 def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: ReadingOptions) -> list[str]:
-    """Worked out from the terms, so that deleting a line of the file hides nothing from an auditor."""
+    """Worked out afresh, so that deleting a line of the file hides nothing. The message belongs to `proof`."""
     terms = evidence.terms
+    draws = "examples are independent draws from one distribution: not grouped by patient or writer, not rebalanced"
+    if evidence.sample.groups is not None:
+        draws = "groups are independent draws from one distribution, each with all its examples, and not rebalanced"
     assumed = [
-        "The examples are independent draws from one distribution: not grouped by patient or writer, not rebalanced.",
+        f"The {draws}.",
         "Nothing fitted to the examples (scaling, PCA, feature selection, a vocabulary) shaped the inputs.",
     ]
-    if evidence.builtin:
+    if proof.opaque:
+        assumed.append(_choices(terms, "The model and δ were"))
+    elif evidence.builtin:
         assumed.append(_choices(terms, "δ was"))
     else:
         assumed.append(
@@ -29,7 +34,7 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         )
     if unpaid := unpaid_values(evidence):
         assumed.append(f"These values of the model were fixed without the examples: {listed(unpaid)}.")
-    if has_unchecked_predict(evidence, proof.covers):
+    if has_unchecked_predict(evidence, "original" if evidence.unlabeled and not evidence.other else proof.covers):
         assumed.append("The answer is the highest score. The model's `predict` was not checked, and is not covered.")
     if terms.reference == "given":
         trained = "was trained on other data, and " if terms.pretrained else ""
@@ -41,9 +46,15 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         )
     if reading.label is not None:
         assumed.append(f"The labels were to be {reading.label!r} before the examples were seen.")
+    if evidence.sample.groups is not None:
+        named = "as they are" if reading.group is None else repr(reading.group)
+        assumed.append(f"The groups were to be {named} before the examples were seen.")
     if reading.model_arguments and not evidence.origin.published:  # whose own description says so
         assumed.append(f"The model's arguments were fixed without the examples: {reading.model_arguments}.")
-    return [*assumed, *proof.assumptions, *evidence.sample.assumptions]
+    assumed += proof.assumptions
+    if evidence.unlabeled is not None:
+        assumed.append("The unlabeled inputs are fresh draws from the same distribution, and influenced no choice.")
+    return [*assumed, *evidence.sample.assumptions, *(evidence.other.sample.assumptions if evidence.other else ())]
 
 
 def unconfirmed(stated: ReadingOptions, found: ReadingOptions) -> list[str]:

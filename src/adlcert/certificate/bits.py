@@ -1,5 +1,8 @@
 """Prefix-free fields in a string of 0s and 1s."""
 
+from collections.abc import Collection
+from decimal import Decimal
+
 Bits = str
 
 
@@ -24,6 +27,15 @@ def natural(value: int, order: int = 0) -> Bits:
 def integer(value: int, order: int = 0) -> Bits:
     """0, 1, −1, 2, −2, … are written as the naturals 0, 1, 2, 3, 4, …"""
     return natural(2 * value - 1 if value > 0 else -2 * value, order)
+
+
+def decimal(value: float) -> Bits:
+    """A number from 0 up, by the digits of its shortest decimal and the place of the point."""
+    _, digits, exponent = Decimal(repr(float(value))).as_tuple()
+    mantissa, places = int("".join(map(str, digits))), -int(exponent)
+    while mantissa and not mantissa % 10:
+        mantissa, places = mantissa // 10, places - 1
+    return natural(mantissa, 2) + integer(places - 2 if mantissa else 0, 1)
 
 
 class Reader:
@@ -52,6 +64,16 @@ class Reader:
         value = self.natural(2 * most, order)
         return (value + 1) // 2 if value % 2 else -value // 2
 
+    def decimal(self) -> float:
+        return float(f"{self.natural(10**17, 2)}e{-2 - self.integer(400, 1)}")
+
+    def one_of(self, codes: Collection[Bits]) -> Bits:
+        for code in codes:
+            if self._bits.startswith(code, self._position):
+                self._position += len(code)
+                return code
+        raise MessageError("the message holds a code that means nothing here")
+
     def rest(self) -> Bits:
         return self._bits[self._position :]
 
@@ -64,11 +86,11 @@ class Reader:
 def to_hex(bits: Bits) -> str:
     """Most significant bit first, padded with zeros to whole bytes."""
     size = -(-len(bits) // 8)
-    return int(bits.ljust(8 * size, "0"), 2).to_bytes(size).hex()
+    return int(bits.ljust(8 * size, "0") or "0", 2).to_bytes(size).hex()
 
 
 def from_hex(text: str, length: int) -> Bits:
-    bits = format(int(text, 16), f"0{4 * len(text)}b")[:length]
+    bits = format(int(text or "0", 16), f"0{4 * len(text)}b")[:length]
     if len(bits) != length or to_hex(bits) != text:
         raise MessageError(f"the message is not {length} bits long")
     return bits

@@ -8,11 +8,12 @@ from adlcert.certificate.bits import Bits, Reader, fixed, natural
 from adlcert.certificate.fields import MOST_BITS
 from adlcert.certificate.sample import Sample
 
-NONE = natural(0) + natural(0)
-
 
 def write_choices(sample: Sample, order_is_given: bool) -> Bits:
-    order = 0 if order_is_given else _order(sample)
+    """Nothing, if there are none."""
+    order = 0 if order_is_given or sample.task != "classification" else _order(sample)
+    if not (order or sample.dropped):
+        return ""
     gaps = [natural(position - before - 1, 2) for before, position in pairwise([-1, *sample.dropped])]
     return natural(order.bit_length()) + fixed(order, order.bit_length()) + natural(len(gaps)) + "".join(gaps)
 

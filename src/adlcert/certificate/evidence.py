@@ -1,23 +1,25 @@
 """All that a claim is checked against, and the one way in which a proof passes over examples."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
+from adlcert.certificate.counting import Counts, Rows, counts_of, rows_of
 from adlcert.certificate.fields import Terms
-from adlcert.certificate.metrics.base import Metric, Tally
+from adlcert.certificate.given import Given
+from adlcert.certificate.goal import PLAIN, Goal
 from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, TOLERANCE
 from adlcert.certificate.network import Inputs, Network, full_precision
 from adlcert.certificate.origin import Origin
 from adlcert.certificate.predictor import Predictor
 from adlcert.certificate.processes import Processes
-from adlcert.certificate.sample import BATCH, Progress, Sample, changes_between_passes, identities_of
+from adlcert.certificate.sample import BATCH, Progress, Sample
 from adlcert.certificate.state import State
-from adlcert.errors import InputError
 
 T = TypeVar("T")
 
@@ -40,10 +42,14 @@ class Evidence:
     reference: State
     sample: Sample
     builtin: bool = False  # the proof builds its own network, and the two above are empty
+    goal: Goal = PLAIN
     terms: Terms = field(default_factory=Terms)
     origin: Origin = field(default_factory=Origin)
     weights: State | None = None  # the user's own
     unlabeled: Sample | None = None
+    given: Given | None = None  # the model of a hold-out claim, with the sample
+    given_on_unlabeled: Given | None = None
+    other: Given | None = None  # the model that a bound is carried over to, with the unlabeled inputs
     seed: int | None = None  # an author's; a verifier draws on the operating system's entropy
     device: str = "cpu"
     processes: Processes = field(default_factory=Processes)
@@ -74,29 +80,28 @@ class Evidence:
         network.keep_channels_last(next(self.sample.batches(2))[0])
         return network
 
-    def measure(self, sample: Sample, rule: Callable[[Inputs, Tensor], Tensor], doing: str) -> Tensor:
-        """A row from `rule` for each example. Batches are drawn at random, so a file's order carries no labels."""
-        mine, pieces, done = self.processes.positions(len(sample)), [], 0
-        mine = mine[self.generator(0).permutation(len(mine))]
-        with full_precision():
-            for rows in mine.split(BATCH) if len(mine) else ():
-                inputs = sample.take(rows)
-                if not np.array_equal(identities_of(inputs), sample.identities[rows.numpy()]):
-                    raise InputError(changes_between_passes("data"))
-                pieces.append(rule(inputs, sample.labels[rows]))
-                self.progress(doing, (done := done + len(rows)) / len(mine), None)
+    def each(self, count: int, rule: Callable[[Tensor], T], doing: str, batch: int = BATCH, shuffled: bool = True) -> T:
+        """A row in each of `rule`'s tensors for each position. In random batches, a file's order carries no labels."""
+        mine, pieces, done = self.processes.positions(count), [], 0
+        mine = mine[self.generator(0).permutation(len(mine))] if shuffled else mine
+        for rows in mine.split(batch) if len(mine) else ():
+            pieces.append(rule(rows))
+            self.progress(doing, (done := done + len(rows)) / len(mine), None)
         positions, results = zip(*self.processes.gather((mine, pieces)), strict=True)
-        return torch.cat([piece for result in results for piece in result])[torch.cat(positions).argsort()]
+        order = torch.cat(positions).argsort() if shuffled or self.processes.count > 1 else slice(None)
+        return tree_map(lambda *parts: torch.cat(parts)[order], *(piece for result in results for piece in result))
 
-    def tallies(
-        self, predictor: Predictor, sample: Sample, metrics: Sequence[Metric], void: Tensor | None = None
-    ) -> list[Tally]:
-        """The examples marked `void` count as getting no answer."""
+    def measure(self, sample: Sample, rule: Callable[[Inputs, Tensor], Tensor], doing: str) -> Tensor:
+        with full_precision():
+            return self.each(len(sample), lambda rows: rule(sample.take_again(rows), sample.labels[rows]), doing)
 
-        def losses(scores: Tensor, labels: Tensor) -> Tensor:
-            return torch.stack([metric.losses(scores, labels, self.tolerance).double() for metric in metrics], 1)
+    def count(self, predictor: Predictor, sample: Sample, goal: Goal, void: Tensor | None = None) -> Counts:
+        """The examples marked `void` count as wrong."""
+        marked = torch.zeros(len(sample), dtype=torch.bool) if void is None else void
 
-        found = self.measure(sample, lambda x, y: losses(predictor.scores(x), y), "Counting mistakes")
-        if void is not None and void.any():
-            found[void] = losses(torch.full((int(void.sum()), len(sample.classes)), torch.nan), sample.labels[void])
-        return [metric.tally(column) for metric, column in zip(metrics, found.T, strict=True)]
+        def rule(rows: Tensor) -> Rows:
+            scores = predictor.scores(sample.take_again(rows))
+            return rows_of(goal.metrics, scores, scores, sample.labels[rows], self.tolerance, marked[rows])
+
+        with full_precision():
+            return counts_of(goal.metrics, self.each(len(sample), rule, "Counting mistakes"), sample)

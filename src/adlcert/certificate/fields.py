@@ -31,6 +31,11 @@ class Terms(Strict):
     repeats: bool = False
 
 
+def is_scale(number: float) -> bool:
+    """For a cap, or a limit on an error."""
+    return 1e-30 <= number <= 1e30
+
+
 def exact(number: float) -> Fraction:
     """A number of the file means its shortest decimal: 0.05 is 1/20."""
     return Fraction(repr(float(number)))

@@ -1,9 +1,9 @@
-"""A module read as a classifier: one score for each class, whatever its `forward` returns."""
+"""A module read as a row of scores for each example, whatever its `forward` returns."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,8 @@ from adlcert.certificate.state import with_state
 from adlcert.errors import InputError
 
 Inputs = Tensor | dict[str, Tensor]
-Batch = tuple[Inputs, Tensor]  # labels are int64 class numbers
+Batch = tuple[Inputs, Tensor]
+TaskType = Literal["classification", "regression", "multilabel"]
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,17 @@ class Network:
     module: nn.Module
     probabilities: bool = False
     device: torch.device | str = "cpu"
+    task: TaskType = "classification"
 
     def with_weights(self, state: Mapping[str, Tensor], device: torch.device | str = "cpu") -> "Network":
         """The same architecture with other tensors, as a copy."""
         return replace(self, module=with_state(self.module, state, device), device=device)
 
     def scores(self, inputs: Inputs) -> Tensor:
-        """Shape (examples, classes). A single output is read as the score of class 1 against class 0."""
         output = raw_output(self.module, on_device(inputs, self.device))
         # A final squeeze() drops the axis of one example or of one output.
         output = output.reshape((next(iter(inputs.values())) if isinstance(inputs, dict) else inputs).shape[0], -1)
-        if output.shape[1] == 1:
-            output = torch.cat([1 - output if self.probabilities else torch.zeros_like(output), output], dim=1)
-        return output.clamp_min(2.0**-100).log() if self.probabilities else output
+        return as_scores(output, self.task, self.probabilities)
 
     def keep_channels_last(self, inputs: Inputs) -> None:
         """Store the kernels in the layout in which convolutions are quickest, if the code allows. No value changes."""
@@ -49,6 +48,23 @@ class Network:
         except RuntimeError:  # `view` needs the usual layout
             for kernel in kernels:
                 kernel.data = kernel.data.clone(memory_format=torch.contiguous_format)
+
+
+def as_scores(output: Tensor, task: TaskType, probabilities: bool) -> Tensor:
+    """One for each class, where a single output scores class 1 against class 0.
+
+    A predicted number, or the logits of several labels, follow a zero. So every answer rests on gaps between scores.
+    """
+
+    def log(shares: Tensor) -> Tensor:
+        return shares.clamp_min(2.0**-100).log()
+
+    if task == "classification" and probabilities:
+        return log(torch.cat([1 - output, output], 1) if output.shape[1] == 1 else output)
+    if task == "classification" and output.shape[1] > 1:
+        return output
+    output = log(output) - log(1 - output) if task == "multilabel" and probabilities else output
+    return torch.cat([torch.zeros_like(output[:, :1]), output], 1)
 
 
 def raw_output(module: nn.Module, inputs: Inputs) -> Tensor:

@@ -21,6 +21,11 @@ def certify_or_check(
     out: Annotated[Path | None, Option(help="Where `certify` writes the certificate.")] = None,
     report: options.Report = None,
     effort: Annotated[str, Option(help="How long to search: quick, normal or thorough.")] = "normal",
+    metrics: options.Metrics = None,
+    group: options.Group = None,
+    positive: options.Positive = None,
+    cap: options.Cap = None,
+    min_sensitivity: options.MinSensitivity = None,
     method: Annotated[str, Option(help="code, or estimator for a linear or depth-2 erf network.")] = "code",
     unlabeled: options.Unlabeled = None,
     test: options.Test = None,
@@ -60,6 +65,10 @@ def issue_to(
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         raise Exit(130) from None
+    saved_and_shown(certificate, out, report, as_json)
+
+
+def saved_and_shown(certificate: Any, out: Path, report: Path | None, as_json: bool) -> None:
     if first_process():
         certificate.save(out)
     show(certificate, as_json)

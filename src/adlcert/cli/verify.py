@@ -2,8 +2,9 @@
 
 import json
 from functools import partial
+from typing import Annotated
 
-from typer import Context, Exit
+from typer import Context, Exit, Option
 
 from adlcert.cli import options
 from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
@@ -20,10 +21,17 @@ def verify(
     reference: options.Reference = None,
     weights: options.Weights = None,
     unlabeled: options.Unlabeled = None,
+    predictions: options.Predictions = None,
+    other: Annotated[str | None, Option(help="The model that `extend` carried the certificate over to.")] = None,
+    other_weights: options.OtherWeights = None,
+    other_arguments: options.OtherArguments = None,
+    other_classes: options.OtherClasses = None,
+    other_preprocess: options.OtherPreprocess = None,
     report: options.Report = None,
     device: options.Device = "auto",
     model_arguments: options.ModelArguments = None,
     label: options.Label = None,
+    group: options.Group = None,
     classes: options.Classes = None,
     preprocess: options.Preprocess = None,
     as_json: Json = False,

@@ -25,11 +25,13 @@ from adlcert.inputs.data.cache import cached
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples
 from adlcert.inputs.data.images import pixels_of
 from adlcert.inputs.data.layout import Layout, Layouts, channels_first, ends_in_channels, plain_layouts
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.data.raw_cells import from_numbers
 from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.data.samples import require_finite, sample_of
+from adlcert.inputs.data.targets import with_groups, with_targets
 from adlcert.inputs.data.texts import read_texts
-from adlcert.inputs.task import DataOptions, Task
+from adlcert.inputs.task import Task
 
 PICTURE = (3, 32, 32)  # what image files and Pillow images become
 MOST_COLUMNS = 2**14
@@ -51,9 +53,12 @@ def read_for_builtin(data: Any, options: DataOptions, *, finds_counters: bool) -
     if examples.texts and _only_unique_texts(sample) and _holds_prose(data, request):
         raise InputError(FOR_TEXTS)
     assert examples.labels is not None
-    classes = labels.own_map(examples.labels).classes
-    sample = replace(sample, classes=classes, labels=labels.class_numbers(examples.labels, classes, several=True))
-    return Task(Network(nn.Identity()), sample, examples)
+    if options.task == "classification":
+        classes = labels.own_map(examples.labels).classes
+        sample = replace(sample, classes=classes, labels=labels.class_numbers(examples.labels, classes, several=True))
+    else:
+        sample = with_targets(sample, examples.labels, examples.left_out, options)
+    return Task(Network(nn.Identity(), task=options.task), with_groups(sample, examples.left_out, options), examples)
 
 
 def read_like(data: Any, options: DataOptions, like: ReadingOptions, *, labelled: bool) -> tuple[Examples, Sample]:
@@ -81,7 +86,7 @@ def _read(data: Any, request: DataRequest, picture: tuple[int, ...]) -> tuple[Ex
         if ONLY in first and first[ONLY].ndim <= 2:
             examples = _as_cells(examples)
         layouts = _layouts(examples.one(0))
-        sample = sample_of(examples, layouts, [])
+        sample = sample_of(examples, layouts, [], request.aside)
         if ONLY not in layouts:  # what the two inputs are is no news to an auditor
             return examples, replace(sample, decisions=sample.decisions[:-2])
         if isinstance(data, str | os.PathLike):

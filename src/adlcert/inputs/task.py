@@ -2,8 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -17,25 +17,14 @@ from adlcert.inputs.data import labels
 from adlcert.inputs.data.cache import cached
 from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
 from adlcert.inputs.data.layout import Layouts, arrange, by_key, plain_layouts
+from adlcert.inputs.data.options import DataOptions, items_of
 from adlcert.inputs.data.preprocess import preprocessed, require_unfitted
 from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.data.samples import require_finite, sample_of
+from adlcert.inputs.data.targets import with_groups, with_targets, without_labels
 from adlcert.inputs.models.architecture import Model, lazy_tensors
 from adlcert.inputs.models.layouts import choose_layouts, made_up
 from adlcert.inputs.models.stand_in import Response, StandIn, shape_lazy_layers
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    label: str | None = None  # the column or key of the labels
-    classes: Sequence[Any] | str | None = None  # the label of each output, in order; a string has commas between them
-    preprocess: str | Callable[[Any], Any] | None = None  # a function, or `file.py:name`
-    drop: Sequence[Any] | str | None = None  # a table's columns to leave out; a string has commas between them
-
-    def request(self, labelled: bool) -> DataRequest:
-        names = self.drop.split(",") if isinstance(self.drop, str) else self.drop or ()
-        drop = tuple(str(name).strip() for name in names)
-        return DataRequest(label=None if self.label is None else str(self.label), labelled=labelled, drop=drop)
 
 
 class Task(NamedTuple):
@@ -44,13 +33,32 @@ class Task(NamedTuple):
     examples: Examples  # as they are stored
 
 
-def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled: bool = True) -> Task:
+def read_task(
+    architecture: Model, data: Any, options: DataOptions, *, labelled: bool = True, usual_classes: Sequence[str] = ()
+) -> Task:
     """The network is `architecture.module` itself, whose lazy layers have their shapes afterwards."""
     request = replace(_request(architecture.module, options, labelled), features=architecture.features)
     examples, sample, response = _read_inputs(architecture, data, options, request)
-    names = options.classes.split(",") if isinstance(options.classes, str) else options.classes
-    if names is None:
-        names = architecture.classes or examples.folders
+    if options.task == "classification" or examples.labels is None:
+        sample = _in_classes(architecture, examples, sample, response, options, usual_classes)
+    else:
+        sample = with_targets(sample, examples.labels, examples.left_out, options)
+        _require_outputs(architecture, response, len(sample.classes))
+    return Task(_network(architecture, response, options), with_groups(sample, examples.left_out, options), examples)
+
+
+def _in_classes(
+    architecture: Model,
+    examples: Examples,
+    sample: Sample,
+    response: Response,
+    options: DataOptions,
+    usual: Sequence[str],
+) -> Sample:
+    names: Sequence[str] | None = items_of(options.classes) or architecture.classes
+    if names is None and usual and examples.labels is not None:
+        names = labels.spelled_like(usual, examples.labels)
+    names = names or examples.folders
     if (published := architecture.published) and not published.outputs_stated:
         _require_fitting_outputs(published.name, response.classes, examples, names)
     if response.others and examples.labels is not None:
@@ -59,15 +67,15 @@ def read_task(architecture: Model, data: Any, options: DataOptions, *, labelled:
         label_map = labels.choose_map(examples.labels, response.classes)
     else:
         label_map = labels.named_map(labels.numbered(response.classes) if names is None else names, response.classes)
-    sample = replace(sample, classes=label_map.classes)
-    if examples.labels is not None:
-        sample = replace(
-            sample,
-            labels=labels.class_numbers(examples.labels, label_map.classes, several=True),
-            decisions=sample.decisions + label_map.decisions,
-            assumptions=sample.assumptions + label_map.assumptions,
-        )
-    return Task(Network(architecture.module, response.probabilities), sample, examples)
+    if examples.labels is None:
+        return replace(sample, classes=label_map.classes)
+    return replace(
+        sample,
+        classes=label_map.classes,
+        labels=labels.class_numbers(examples.labels, label_map.classes, several=True),
+        decisions=sample.decisions + label_map.decisions,
+        assumptions=sample.assumptions + label_map.assumptions,
+    )
 
 
 def read_more(architecture: Model, like: Sample, data: Any, options: DataOptions, *, labelled: bool = True) -> Sample:
@@ -80,12 +88,24 @@ def read_more(architecture: Model, like: Sample, data: Any, options: DataOptions
     elif options.preprocess is None:
         request = replace(request, parameters=tuple(first), required=len(first))
     examples, sample, response = _read_inputs(architecture, data, options, request)
-    if response.classes != len(like.classes):
+    if like.task == "classification" and response.classes != len(like.classes):
         raise InputError(f"On this data the model gives {response.classes} scores, not {len(like.classes)}.")
-    sample = replace(sample, classes=like.classes, assumptions=like.assumptions)
+    return labelled_like(replace(sample, assumptions=like.assumptions), examples, like, options)
+
+
+def labelled_like(sample: Sample, examples: Examples, like: Sample, options: DataOptions) -> Sample:
     if examples.labels is None:
-        return sample
-    return replace(sample, labels=labels.class_numbers(examples.labels, like.classes, several=False))
+        return without_labels(sample, like.classes, like.task)
+    if options.group is not None and options.group_name is None:
+        raise InputError(
+            "The test data needs its groups too. Put the groups of both in a column or key, and name that."
+        )
+    if like.task == "classification":
+        numbers = labels.class_numbers(examples.labels, like.classes, several=False)
+        sample = replace(sample, classes=like.classes, labels=numbers)
+    elif (sample := with_targets(sample, examples.labels, examples.left_out, options)).classes != like.classes:
+        raise InputError(f"The test data has {len(sample.classes)} labels an example, not {len(like.classes)}.")
+    return with_groups(sample, examples.left_out, options)
 
 
 def read_inputs(architecture: Model, data: Any, options: DataOptions, width: int | None) -> Task:
@@ -94,7 +114,19 @@ def read_inputs(architecture: Model, data: Any, options: DataOptions, width: int
     examples, sample, response = _read_inputs(
         architecture, data, options, replace(request, held_out=True, every_row=True)
     )
-    return Task(Network(architecture.module, response.probabilities), sample, examples)
+    return Task(_network(architecture, response, options), sample, examples)
+
+
+def _network(architecture: Model, response: Response, options: DataOptions) -> Network:
+    return Network(architecture.module, response.probabilities and options.task != "regression", task=options.task)
+
+
+def _require_outputs(architecture: Model, response: Response, wanted: int) -> None:
+    if architecture.classes:
+        raise InputError("This model is a classifier. For another task, certify a model of that kind with `holdout`.")
+    if (found := response.output[0].numel()) != wanted:
+        fix = f"""--model-arguments '{{"num_labels": {wanted}}}'""" if architecture.published else "its last layer"
+        raise InputError(f"The model has {found:,} outputs, and each example has {wanted:,} to predict. Check {fix}.")
 
 
 def _require_fitting_outputs(name: str, outputs: int, examples: Examples, names: Sequence[Any] | None) -> None:
@@ -136,7 +168,7 @@ def _read_inputs(
     with random_states_kept(), torch.inference_mode(False):
         if published and function is None:  # its own preprocessing leaves no layout to find
             examples = published.read_data(data, request)
-            sample = sample_of(examples, plain_layouts(examples.one(0), scale=False), assumed)
+            sample = sample_of(examples, plain_layouts(examples.one(0), scale=False), assumed, request.aside)
             with users_code(f"Running {published.description}"), torch.no_grad():
                 output = raw_output(module, sample.take(torch.tensor([0])))
             return examples, sample, Response(output, max(2, output.shape[1]), probabilities=False)
@@ -155,7 +187,7 @@ def _read_inputs(
         if lazy_tensors(module):
             with random_states_kept(seed=0):
                 shape_lazy_layers(module, arrange(layouts, made_up(examples)))
-        sample = sample_of(examples, layouts, assumed)
+        sample = sample_of(examples, layouts, assumed, request.aside)
         if isinstance(data, str | os.PathLike) and function is None:  # no code of the user's, so nothing random to hide
             sample = cached(sample)
         _check_values(sample, stand_in)

@@ -12,7 +12,8 @@ class Method(Protocol):
     """Its fields are its dials. `budget` is what the author's terms leave for the message."""
 
     @property
-    def proof(self) -> type[Proof]: ...
+    def proof(self) -> type[Proof]:
+        """The kind that its message belongs to."""
 
     def obstacles(self, evidence: Evidence) -> list[str]: ...
 

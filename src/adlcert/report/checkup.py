@@ -30,17 +30,17 @@ class Checkup(Result):
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self)
-        return {"examples": sum(self.setting.class_counts.values()), **fields.pop("setting"), **fields}
+        error = self.error and {"error": self.error.error, "examples": self.error.examples}
+        return {**fields.pop("setting"), **fields, "error": error}
 
     def document(self) -> list[Block]:
-        examples = sum(self.setting.class_counts.values())
         rows = [
             *self.setting.facts(),
             ("One example", ", ".join(f"{name} {shape}" for name, shape in self.shapes.items())),
             ("Described", _tensors(self.described)),
             (f"From the reference ({self.reference})", _tensors(self.kept)),
-            ("The model's error", self.error.words(examples) if self.error else "no trained weights"),
-            ("Guessing's error", f"{self.setting.guessing_error:.2%}"),
+            ("The model's error", self.error.words(self.setting) if self.error else "no trained weights"),
+            ("Guessing's error", self.setting.error_in_words(self.setting.guessing_error)),
         ]
         sections = {
             "Obstacles": self.obstacles,

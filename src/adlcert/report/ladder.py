@@ -15,16 +15,25 @@ PERCENT_TICKS = ("0%", "25%", "50%", "75%", "100%")
 
 def claim_ladder(result: ClaimInWords, norms: Bounds | str) -> list[PageBlock]:
     """`norms` holds the bounds on the original weights, or says why there are none."""
+    if result.claim.metrics:
+        return []
     errors = {name: error for name, (error, _) in reversed(result.errors().items())}
     if not isinstance(norms, str):
         errors = {"Training error, original": norms.training_error} | errors
     bars, hold_outs = [_measured(name, error) for name, error in errors.items()], result.hold_outs[::-1]
-    bars += [_measured(f"Test error, {held.network}", held.mistakes / held.examples) for held in hold_outs]
+    bars += [_measured(f"Test error, {held.network}", (held.mistakes or 0) / held.examples) for held in hold_outs]
     bars += [
         _proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh")
         for held in hold_outs
     ]
-    bars.append(_proved(f"This certificate, {result.covers}", result.bound, "claim", "needs no test set"))
+    bars.append(
+        _proved(
+            f"This certificate, {result.covers}",
+            result.bound,
+            "claim",
+            "" if result.claim.proof.base.opaque else "needs no test set",
+        )
+    )
     if isinstance(norms, str):
         return [HEADING, *_charts(bars, result.setting.guessing_error, []), Paragraph(norms)]
     blocks: list[PageBlock] = [HEADING, *_charts(bars, result.setting.guessing_error, norms.bounds)]

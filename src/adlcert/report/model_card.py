@@ -1,5 +1,7 @@
 """A claim as a few lines of Markdown, to paste into a model card."""
 
+import re
+
 from adlcert.report.claims import ClaimInWords
 from adlcert.report.document import Block, Code, Heading
 from adlcert.report.proofs import in_words
@@ -7,13 +9,15 @@ from adlcert.report.terminal import printable
 
 
 def model_card(result: ClaimInWords, command: str) -> str:
-    """Users' names appear only in the command, an indented block, where Markdown reads nothing as markup."""
-    examples = sum(result.setting.class_counts.values())
+    """Users' labels are escaped. The command is an indented block, where Markdown reads nothing as markup."""
+    first, *others = (re.sub(r"([\\`*_\[\]<>&|~$!#@:])", r"\\\1", printable(text)) for text in result.sentences())
+    draws = f"{groups:,} groups" if (groups := result.setting.groups) else f"{result.setting.examples:,} examples"
     lines = [
-        f"**Certified error.** {result.sentence()}",
-        f"- Always guessing the commonest class is wrong on {result.setting.guessing_error:.2%}.",
+        f"**Certified error.** {first}",
+        *(f"- {sentence}" for sentence in others),
+        f"- {result.setting.guessing()}.",
         f"- {in_words(result.claim.proof).about}",
-        f"- It assumes that new data and the {examples:,} examples are i.i.d. from one source.",
+        f"- It assumes that new data and the {draws} are i.i.d. from one source.",
         "",
         "This re-checks the claim and lists its other assumptions:",
         "",

@@ -72,5 +72,5 @@ def bounds_page(result: Bounds, command: str) -> bytes:
 
 def _split(document: list[Block]) -> tuple[list[Block], list[Block]]:
     """The opening paragraphs, and the rest."""
-    end = next(index for index, block in enumerate(document) if not isinstance(block, Paragraph))
+    end = next(index for index, block in enumerate(document) if not isinstance(block, Paragraph | Bullets))
     return document[:end], document[end:]

@@ -1,9 +1,11 @@
 """How a bound would move with more examples. These are forecasts, and prove nothing."""
 
 from adlcert.certificate.claim import proved_bounds
+from adlcert.certificate.counting import Counted
 from adlcert.certificate.formats.v2 import Claim
-from adlcert.certificate.metrics.base import Tally
+from adlcert.certificate.metrics.error import ERROR
 from adlcert.certificate.state import State
+from adlcert.certificate.tallies import Tally
 from adlcert.report.bounds_result import Bounds
 from adlcert.report.document import Heading, figure_up, percent_up
 from adlcert.report.ladder import logarithmic, tone_of
@@ -16,6 +18,8 @@ MOST_EXAMPLES = 10**8  # beyond this a tail bound takes seconds
 
 
 def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
+    if claim.metrics:
+        return []
     growing = {name: getattr(claim.proof, name) for name in in_words(claim.proof).growing}
     largest = max([claim.examples, *growing.values()])
     bounds = {
@@ -54,7 +58,7 @@ def bounds_forecast(result: Bounds) -> list[PageBlock]:
 
 def _scaled_bound(claim: Claim, shapes: State, growing: dict[str, int], factor: int) -> float:
     proof = claim.proof.model_copy(update={name: factor * count for name, count in growing.items()})
-    tallies = [Tally(factor * stated.examples, factor * stated.mistakes) for stated in claim.statements]
+    tallies = [Counted(ERROR, None, Tally(factor * claim.examples, factor * (claim.mistakes or 0)))]
     return float(proved_bounds(claim.model_copy(update={"proof": proof}), tallies, shapes)[0])
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from adlcert.certificate.builtin.image import ImageNetwork
 from adlcert.certificate.builtin.table import TableNetwork, is_table
-from adlcert.certificate.network import Network
+from adlcert.certificate.network import Network, TaskType
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers, with_state
@@ -17,7 +17,7 @@ Body = TableNetwork | ImageNetwork
 
 
 class BuiltIn(nn.Module):
-    """The body scores the classes that it has seen. Any other gets a score below all of those, so is never chosen."""
+    """The body scores the classes that it has seen. Any other gets a score far below those, so is never chosen."""
 
     places: Tensor  # for each class, its output of the body, or one past the last
 
@@ -28,11 +28,13 @@ class BuiltIn(nn.Module):
 
     def forward(self, *inputs: Tensor, **named: Tensor) -> Tensor:
         scores = self.body(*inputs, **named)
-        return torch.cat([scores, scores.amin(1, keepdim=True) - 1], 1).index_select(1, self.places)
+        return torch.cat([scores, scores.amin(1, keepdim=True) - 1024], 1).index_select(1, self.places)
 
 
 def with_own_classes(seen: Sample) -> tuple[Sample, Tensor]:
     """The examples with only their own classes numbered, and the places of all classes among those."""
+    if seen.task != "classification":
+        return seen, torch.arange(len(seen.classes))
     present, labels = seen.labels.unique(return_inverse=True)
     outputs = max(2, len(present))
     places = torch.full((len(seen.classes),), outputs).index_put_((present,), torch.arange(len(present)))
@@ -61,9 +63,9 @@ def start_of(body: Body) -> State:
     )
 
 
-def network_of(state: State) -> Network:
+def network_of(state: State, task: TaskType) -> Network:
     """The built-in network that has these tensors."""
     inner = {name.removeprefix("body."): tensor for name, tensor in state.items()}
     with torch.random.fork_rng(devices=[]):
         body = (ImageNetwork if "shape" in inner else TableNetwork).shaped_for(inner)
-    return Network(with_state(BuiltIn(body, state["places"]), state))
+    return Network(with_state(BuiltIn(body, state["places"]), state), task=task)

@@ -6,14 +6,24 @@ from adlcert.certificate import fingerprints
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import Claim
-from adlcert.certificate.metrics.base import Metric
-from adlcert.certificate.metrics.error import ERROR
+from adlcert.certificate.goal import PLAIN, Goal
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State
 
 KINDS = {"unlabeled": "disagreement", "estimator": "estimator"}  # by the key that holds their numbers
-LATER_KEYS = {"proof", "further", "reading", "versions", "constants", "instance_bits", "kind", "inner"}
+LATER_KEYS = {
+    "proof",
+    "metrics",
+    "groups",
+    "reading",
+    "versions",
+    "constants",
+    "instance_bits",
+    "kind",
+    "inner",
+    "other",
+}
 
 
 def read(fields: dict[str, Any]) -> Claim:
@@ -22,7 +32,7 @@ def read(fields: dict[str, Any]) -> Claim:
     fields, proof = _without_nulls(fields), {"kind": "decoded"}
     for key, kind in KINDS.items():
         if isinstance(fields.get(key), dict) and proof["kind"] == "decoded":
-            proof = fields.pop(key) | {"kind": kind}
+            proof = fields.pop(key) | {"kind": kind} | ({"inner": proof} if key == "unlabeled" else {})
     if isinstance(fields.get("fingerprints"), dict):
         fields["fingerprints"] = _without_nulls(fields["fingerprints"])
     claim = Claim.model_validate(fields | {"proof": proof})
@@ -30,11 +40,11 @@ def read(fields: dict[str, Any]) -> Claim:
     return claim.model_copy(update={"terms": claim.terms.model_copy(update={"pretrained": pretrained})})
 
 
-def read_message(message: Bits, proof: Proof) -> tuple[list[Metric], Bits]:
-    return [ERROR], message
+def read_message(message: Bits, proof: Proof) -> tuple[Goal, Bits]:
+    return PLAIN, message
 
 
-def states_choices(message: Bits, choices: Bits) -> bool:
+def states_choices(message: Bits, proof: Proof, choices: Bits) -> bool:
     """The file records no reading options: the verifier gives their own."""
     return True
 

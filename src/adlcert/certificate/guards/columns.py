@@ -117,8 +117,8 @@ def grouping_column(sample: Sample, what: str) -> Iterator[str]:
             yield (
                 f"The column {name} puts the {len(values):,} rows of the {what} into {len(counts):,} groups, such as "
                 "patients. Rows of one group are not independent, so the bound could be too low for new groups. "
-                "Keep one row of each group, drawn at random. If each row was drawn separately, and new rows will "
-                "come from these same groups, say so with --repeats."
+                "Name the groups with --group, and the bound is for an average over them. If each row was drawn "
+                "separately, and new rows will come from these same groups, say so with --repeats."
             )
             return
 

@@ -27,14 +27,18 @@ DRAWN = (
 )
 
 
-def not_deployed(counted: Network, evidence: Evidence, role: Covered) -> Iterator[str]:
+def not_deployed(counted: Network, evidence: Evidence, role: Covered, unit: float) -> Iterator[str]:
     """With the user's weights, `counted` stands for them, and so for their object if they passed one."""
     origin, sample, own = evidence.origin, evidence.sample, evidence.weights is not None and role != "decoded"
 
     def alike(first: nn.Module, second: nn.Module) -> bool:
-        ours, other = (counted if m is counted.module else Network(m, counted.probabilities) for m in (first, second))
+        ours, other = (
+            counted if m is counted.module else replace(counted, module=m, device="cpu") for m in (first, second)
+        )
         with full_precision():
-            return all(same_scores(ours, other, x) for x, _ in sample.few(8 if origin.published else 1024).batches())
+            return all(
+                same_scores(ours, other, x, unit) for x, _ in sample.few(8 if origin.published else 1024).batches()
+            )
 
     theirs = origin.users_model() if own else None
     if isinstance(theirs, nn.Module) and not _runs(replace(counted, module=theirs, device="cpu"), sample):
@@ -52,7 +56,7 @@ def not_deployed(counted: Network, evidence: Evidence, role: Covered) -> Iterato
                 f"The network that adlcert counts gives other scores than {how}, so a claim would not be about "
                 f"it. Look for a tuned threshold in a Python attribute, or an adapter that `eval()` merges. {FIX}"
             )
-    elif role != "decoded" and hasattr(theirs, "predict"):
+    elif role != "decoded" and counted.task == "classification" and hasattr(theirs, "predict"):
         with full_precision():
             share = _share_answered_otherwise(counted, theirs, sample)
         evidence.results["predict", role] = share is not None

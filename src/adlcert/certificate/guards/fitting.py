@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import bdtrc
+from torch import Tensor
 
 from adlcert.certificate.guards.summary import Array, summary_of
 from adlcert.certificate.sample import Sample
@@ -14,13 +15,13 @@ REMEDY = (
 )
 
 
-def fitted_inputs(sample: Sample) -> Iterator[str]:
+def fitted_inputs(sample: Sample, labels: Tensor) -> Iterator[str]:
     summary = summary_of(sample)
     if centred := _exactly_centred_columns(*summary.moments):
         yield f"{centred} columns have mean 0 exactly, as after a scaler or PCA fitted to this data. {REMEDY}"
     elif _spans_unit_interval(summary.table):
         yield f"Every column runs from 0 to 1 exactly, as after a min-max scaler fitted to this data. {REMEDY}"
-    elif (index := _target_encoded_column(summary.table, sample.labels.numpy())) is not None:
+    elif (index := _target_encoded_column(summary.table, labels.numpy())) is not None:
         column = summary.columns[index] + 1
         yield f"Input column {column} follows the mean label of the rows that share it: a target encoding. {REMEDY}"
 
@@ -43,10 +44,12 @@ def _spans_unit_interval(table: Array) -> bool:
 
 
 def _target_encoded_column(table: Array, labels: Array) -> int | None:
-    """For two classes. Each value is the mean label of the rows that have it, or is drawn from there to the mean."""
-    prior = labels.mean()
-    for index in np.flatnonzero((np.abs(table.mean(0, dtype=float) - prior) < 0.1) & (table.min(0) >= 0)):
-        values, groups = np.unique(table[:, index], return_inverse=True)
+    """Each value is the mean label of the rows that have it, or is drawn from there to the mean."""
+    low, span = (labels.min(), np.ptp(labels) or 1) if labels.dtype.kind == "f" else (0, 1)
+    labels = (labels - low) / span
+    prior, near = labels.mean(), np.abs(table.mean(0, dtype=float) - low - span * labels.mean()) < 0.1 * span
+    for index in np.flatnonzero(near & (table.min(0) >= low)):
+        values, groups = np.unique((table[:, index] - low) / span, return_inverse=True)
         means = np.bincount(groups, labels) / np.bincount(groups)
         if len(values) > 2 and (np.allclose(means, values, atol=1e-4) or _smoothed(values - prior, means - prior)):
             return int(index)

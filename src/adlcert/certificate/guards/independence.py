@@ -11,8 +11,8 @@ from adlcert.certificate.sample import Sample, changes_between_passes
 
 TOLERATED_REPEATS = 0.01
 BY_NATURE = (
-    "Give each example once, as it was collected. If this data repeats by nature, say so with --repeats; "
-    "removing such repeats would change the distribution."
+    "Give each example once, as it was collected, or name those that belong together with --group. If this data "
+    "repeats by nature, say so with --repeats; removing such repeats would change the distribution."
 )
 
 

@@ -11,7 +11,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from adlcert.certificate.captured import FEW_NUMBERS, class_tables
-from adlcert.certificate.mistakes import TOLERANCE
+from adlcert.certificate.guards.summary import in_classes
+from adlcert.certificate.mistakes import close
 from adlcert.certificate.network import Inputs, Network, full_precision, on_device, raw_output
 from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.sample import BATCH, Sample
@@ -20,14 +21,17 @@ from adlcert.certificate.state import tensors
 ALONE = 8  # examples that are also run one at a time
 
 
-def impure(network: Network, sample: Sample, architecture: nn.Module) -> Iterator[str]:
+def impure(network: Network, sample: Sample, architecture: nn.Module, unit: float) -> Iterator[str]:
     """An example must get the same scores again, in a full batch, among its own class and alone."""
     few = sample.few(BATCH)
-    batch, labels = next(few.batches())
+    batch, labels = next(few.batches())[0], in_classes(few).labels
     some = torch.arange(len(few)).flip(0)[:: max(1, len(few) // ALONE)][:ALONE]
 
     def scores(rows: Tensor) -> Tensor:
         return network.scores(tree_map(lambda values: values[rows], batch))
+
+    def same(first: Tensor, second: Tensor) -> bool:
+        return close(first, second, network.task, unit)
 
     def depends_on_batch() -> bool:
         whole, of_one_class = network.scores(batch), (labels == labels[0]).nonzero()[:, 0].repeat(2)[:BATCH]
@@ -36,15 +40,15 @@ def impure(network: Network, sample: Sample, architecture: nn.Module) -> Iterato
         except (IndexError, RuntimeError, ValueError):  # some layers need two examples, so give each its own twin
             alone = torch.cat([scores(row.repeat(2))[:1] for row in some.split(1)])
         pairs = (whole[some], scores(some)), (whole[some], alone), (whole[of_one_class], scores(of_one_class))
-        return not all(_close(*pair) for pair in pairs)
+        return not all(same(*pair) for pair in pairs)
 
     before = {name: tensor.clone() for name, tensor in tensors(network.module).items()}
     with full_precision():
-        varies, depends = not _close(scores(some), scores(some)), _beyond_rounding(depends_on_batch)
+        varies, depends = not same(scores(some), scores(some)), _beyond_rounding(depends_on_batch)
     after = tensors(network.module)
     changed = [name for name in before if name not in after or not _equal(before[name], after[name])]
     if changed and (
-        tensors(architecture).keys() & changed or not _only_written(network, changed, lambda: scores(some))
+        tensors(architecture).keys() & changed or not _only_written(network, changed, lambda: scores(some), unit)
     ):
         yield (
             f"The model changes its own tensor {changed[0]} while it predicts, even in eval mode. Stop that update. "
@@ -62,7 +66,7 @@ def impure(network: Network, sample: Sample, architecture: nn.Module) -> Iterato
         )
 
 
-def _only_written(network: Network, names: list[str], run: Callable[[], Tensor]) -> bool:
+def _only_written(network: Network, names: list[str], run: Callable[[], Tensor], unit: float) -> bool:
     """Are these tensors only kept to be looked at, like an attention map? Then spoiling them changes nothing."""
     with full_precision(), suppress(Exception):
         clean, held = run().clone(), tensors(network.module)
@@ -70,12 +74,12 @@ def _only_written(network: Network, names: list[str], run: Callable[[], Tensor])
         for name in names:
             held[name].fill_(torch.nan if held[name].is_floating_point() else 1)
         spoiled, held = run(), tensors(network.module)
-        return _close(clean, spoiled) and all(_equal(written[name], held[name]) for name in names)
+        return close(clean, spoiled, network.task, unit) and all(_equal(written[name], held[name]) for name in names)
     return False
 
 
-def same_scores(first: Network, second: Network, inputs: Inputs) -> bool:
-    return not _beyond_rounding(lambda: not _close(first.scores(inputs), second.scores(inputs)))
+def same_scores(first: Network, second: Network, inputs: Inputs, unit: float) -> bool:
+    return not _beyond_rounding(lambda: not close(first.scores(inputs), second.scores(inputs), first.task, unit))
 
 
 def unowned_state(network: Network, sample: Sample, *, trusted_code: bool) -> Iterator[str]:
@@ -112,16 +116,6 @@ def _beyond_rounding(differs: Callable[[], bool]) -> bool:
             return differs()
     except (RuntimeError, TypeError):
         return True
-
-
-def _close(first: Tensor, second: Tensor) -> bool:
-    """Only the gaps between an example's scores count, so neither an offset nor a masked class changes the test."""
-    if first.shape != second.shape:
-        return False
-    first, second = first.detach().cpu().double(), second.detach().cpu().double()
-    top = first.nan_to_num(-torch.inf).argmax(1, keepdim=True)
-    ours, theirs = (scores - scores.gather(1, top) for scores in (first, second))
-    return torch.allclose(ours, theirs, rtol=TOLERANCE / 32, atol=TOLERANCE, equal_nan=True)
 
 
 def _equal(first: Tensor, second: Tensor) -> bool:

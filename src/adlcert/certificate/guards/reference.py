@@ -36,7 +36,12 @@ def reference_obstacles(evidence: Evidence, weights: State | None) -> Iterator[s
     network = evidence.architecture.with_weights(evidence.reference)
     if terms.pretrained:
         few = sample.few(2048)
-        if bdtr(round(plain_error(network, few) * len(few)), len(few), few.guessing_error) < 1 / MOST_DRAWS:
+        error, guess = plain_error(network, few), few.guessing_error
+        if (
+            error < 0.8 * guess
+            if few.task == "regression"
+            else bdtr(round(error * len(few)), len(few), guess) < 1 / MOST_DRAWS
+        ):
             yield (
                 "The data holds a training part and a test part, and the reference already fits the training part. "
                 "Name a part that it never saw, as in `--label y_test`."

@@ -31,6 +31,18 @@ class Summary:
 _summaries: WeakKeyDictionary[Sample, Summary] = WeakKeyDictionary()
 
 
+def in_classes(sample: Sample) -> Sample:
+    """The guards reason about classes. A number's is its quartile, and that of several labels is the first few."""
+    if sample.task == "classification":
+        return sample
+    labels = sample.labels
+    if sample.task == "regression":
+        classes = torch.bucketize(labels, labels.sort().values[torch.arange(1, 4) * len(labels) // 4])
+    else:
+        classes = (labels[:, :2] << torch.arange(2)[: labels.shape[1]]).sum(1)
+    return sample.with_labels(classes, tuple("1234"))
+
+
 def summary_of(sample: Sample) -> Summary:
     if sample not in _summaries:
         _summaries[sample] = _summarise(sample)

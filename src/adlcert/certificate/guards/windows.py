@@ -26,7 +26,7 @@ def overlapping_windows(sample: Sample, what: str) -> Iterator[str]:
             yield (
                 f"About {shared / len(rows):.0%} of the {what} shares a stretch of values with another example, as "
                 "overlapping windows and shifted copies do. Windows of one recording are not independent, even if "
-                "they do not overlap. Keep one window of each recording, drawn at random. If each was drawn "
+                "they do not overlap. Name each window's recording with --group. If each was drawn "
                 "separately, and new ones will come from these same recordings, say so with --repeats."
             )
             return

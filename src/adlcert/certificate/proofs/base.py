@@ -1,20 +1,26 @@
 """What every proof provides."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar, Literal
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
+from adlcert.certificate.counting import Counted, Counts
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Strict, Terms
-from adlcert.certificate.metrics.base import Metric, Tally
+from adlcert.certificate.given import Given, Pin
+from adlcert.certificate.goal import Goal
 from adlcert.certificate.network import Network
 from adlcert.certificate.state import State
 
 Covered = Literal["decoded", "original", "trained"]
+NO_CAP = (
+    "A mean error has a bound only if each error is capped. State the cap with --cap: a round number that errors "
+    "seldom exceed. Only `train` can take one from the data."
+)
 
 
 class NoProof(ValueError):
@@ -24,8 +30,9 @@ class NoProof(ValueError):
 @dataclass(frozen=True)
 class Findings:
     proof: "Proof"  # with the numbers that were counted
-    tallies: list[Tally]  # one for each metric
+    counts: Counts
     networks: dict[Covered, Network]  # all that the claim rests on, the counted one first
+    goal: Goal  # with its cap
 
 
 class Proof(Strict):
@@ -33,10 +40,24 @@ class Proof(Strict):
 
     covers: ClassVar[Covered]
     code: ClassVar[Bits]  # comes before its message, which no other proof's code and message can begin with
-    needs: ClassVar[tuple[str, ...]] = ()  # of the evidence's `weights` and `unlabeled`
     assumptions: ClassVar[tuple[str, ...]] = ()  # beyond those of every claim
     uses_initial_weights: ClassVar[bool] = False  # and so may rest on a given reference that is not pretrained
     trains: ClassVar[bool] = False  # and so needs inputs whose last bits are the same on every machine
+    opaque: ClassVar[bool] = False  # it is about a model that is given as it is
+
+    @property
+    def base(self) -> "Proof":
+        """The proof that the message belongs to. A bound that is carried over wraps it."""
+        return self
+
+    @property
+    def pin(self) -> Pin | None:
+        """Of the model that it covers, if that is given as it is."""
+        return None
+
+    def needed(self) -> tuple[str, ...]:
+        """Which of the evidence's `weights`, `other` and `unlabeled`."""
+        return ()
 
     @property
     def builds(self) -> bool:
@@ -44,7 +65,12 @@ class Proof(Strict):
         return False
 
     @abstractmethod
-    def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings: ...
+    def recount(self, message: Bits, evidence: Evidence) -> Findings: ...
+
+    def on_unlabeled(self, findings: Findings, evidence: Evidence) -> Given:
+        """The model that it covers."""
+        assert evidence.unlabeled is not None
+        return Given.of(findings.networks[self.covers], evidence.unlabeled)
 
     @abstractmethod
     def decode(self, message: Bits, reference: State) -> State:
@@ -54,8 +80,8 @@ class Proof(Strict):
         """Does it pin these very weights itself?"""
         return False
 
-    def bound(self, message: Bits, shapes: State, metric: Metric, tally: Tally, budget: Budget) -> Fraction:
-        return metric.bound(tally, budget)
+    def bound(self, message: Bits, shapes: State, counted: Counted, budget: Budget) -> Fraction:
+        return counted.metric.value(counted.tally.upper(budget))
 
     def objections(self, found: Any) -> Iterator[str]:
         """Where these numbers claim more than `found`, the verifier's."""
@@ -64,3 +90,25 @@ class Proof(Strict):
     def summary(self) -> dict[str, Any]:
         """Its keys in `--json`."""
         return {}
+
+
+def require_cap(goal: Goal) -> Goal:
+    if goal.lacks_cap:
+        raise NoProof(NO_CAP)
+    return goal
+
+
+def with_threshold(state: State, shift: float | None) -> State:
+    """The threshold is built into the last bias that has one or two entries, so that the plain network applies it."""
+    if shift is None:
+        return state
+    names = [name for name, tensor in state.items() if name.endswith("bias") and tensor.shape in ((1,), (2,))]
+    if not names:
+        raise NoProof("A threshold needs a last layer with a bias, and with one or two outputs.")
+    bias = state[name := max(names, key=_natural_order)].detach().clone()
+    bias[-1] += shift
+    return state | {name: bias}
+
+
+def _natural_order(name: str) -> list[str]:
+    return [part.zfill(9) if part.isdigit() else part for part in name.split(".")]

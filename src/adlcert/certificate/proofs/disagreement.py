@@ -1,79 +1,125 @@
-"""A bound carried over to the user's own weights, by how often they disagree with the network that has it."""
+"""A bound carried over to another model, by how far the two disagree on unlabeled inputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
-from torch import Tensor
+from pydantic import Field, model_validator
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
+from adlcert.certificate.counting import Counted
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Count, Size
-from adlcert.certificate.metrics.base import Metric, Tally
+from adlcert.certificate.given import Given, Pin
+from adlcert.certificate.goal import Goal
 from adlcert.certificate.metrics.error import ERROR
-from adlcert.certificate.mistakes import margins
-from adlcert.certificate.network import Inputs
-from adlcert.certificate.predictor import Predictor
+from adlcert.certificate.mistakes import doubtful
+from adlcert.certificate.predictor import answers_of
 from adlcert.certificate.proofs.base import Findings, NoProof, Proof
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.proofs.holdout import HoldOutProof
+from adlcert.certificate.proofs.opaque import answers_given, count_given
+from adlcert.certificate.proofs.replay.proof import ReplayProof
+from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State
+from adlcert.certificate.tallies import Tally
 
 
 class DisagreementProof(Proof):
     kind: Literal["disagreement"] = "disagreement"
-    inner: DecodedProof = DecodedProof()
+    inner: Annotated[DecodedProof | EstimatorProof | ReplayProof | HoldOutProof, Field(discriminator="kind")]
+    other: Pin | None = None  # None for the user's own weights in the inner proof's architecture
     examples: Size = 1  # unlabeled inputs
     disagreements: Count = 0
     covers = "original"
-    code = DecodedProof.code  # the message is the inner proof's
-    needs = ("weights", "unlabeled")
-    assumptions = ("The unlabeled inputs are fresh draws from the same distribution, and influenced no choice.",)
 
     @model_validator(mode="after")
     def _counts_fit(self) -> Self:
         if self.disagreements > self.examples:
             raise ValueError("a count exceeds its number of examples")
+        if self.other is None and not isinstance(self.inner, DecodedProof):
+            raise ValueError("the other model is not pinned")
         return self
 
-    def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings:
-        assert evidence.weights is not None and evidence.unlabeled is not None
-        if list(metrics) != [ERROR]:
-            raise NoProof("Disagreement carries over the error alone.")
-        inner = self.inner.recount(message, evidence, metrics)
-        sibling, original = inner.networks[self.inner.covers], evidence.network(evidence.weights)
-        found = evidence.measure(
-            evidence.unlabeled,
-            lambda x, _: disagree(sibling, original, x, evidence.tolerance),
-            "Counting disagreements",
-        )
-        counted = self.model_copy(
-            update={"inner": inner.proof, "examples": len(found), "disagreements": int(found.sum())}
-        )
-        return Findings(counted, inner.tallies, {**inner.networks, "original": original})
+    @property
+    def base(self) -> Proof:
+        return self.inner
+
+    @property
+    def pin(self) -> Pin | None:
+        return self.other
+
+    def needed(self) -> tuple[str, ...]:
+        return *self.inner.needed(), "weights" if self.other is None else "other", "unlabeled"
+
+    def recount(self, message: Bits, evidence: Evidence) -> Findings:
+        assert evidence.unlabeled is not None
+        if found := carrying_obstacles(evidence.goal, evidence.sample):
+            raise NoProof(found[0])
+        inner = self.inner.recount(message, evidence)
+        networks, other = dict(inner.networks), evidence.other
+        if self.other is None:
+            networks["original"] = evidence.network(evidence.weights or {})
+            other = Given.of(networks["original"], evidence.unlabeled)
+        assert other is not None
+        goal = Goal(tuple(metric for metric in inner.goal.metrics if metric.is_distance))
+        unit = goal.unit(evidence.sample)
+        # The first model's answers serve as labels. Where it is in doubt, the two count as disagreeing.
+        scores = answers_given(self.inner.on_unlabeled(inner, evidence), unit, evidence)
+        labels, void = answers_of(scores, goal.task), doubtful(scores, goal.task, evidence.tolerance)
+        if goal.task == "classification":  # two answers that are none of the classes may differ
+            void |= labels >= len(evidence.sample.classes)
+            labels = labels.masked_fill(void, 0)
+        labelled = replace(evidence.unlabeled, labels=labels, groups=None)
+        apart = count_given(other, goal, labelled, evidence, void, doubts=2 if goal.task == "regression" else 1)
+        tallies = {statement.metric: statement.tally for statement in apart.statements}
+        statements = [
+            s._replace(disagreement=tallies[s.metric]) for s in inner.counts.statements if s.metric in tallies
+        ]
+        found_here: dict[str, Any] = {
+            "inner": inner.proof,
+            "examples": len(labelled),
+            "disagreements": apart.mistakes or 0,
+        }
+        if self.other is not None:
+            found_here["other"] = Pin.of(other, apart.rows.answers, unit)
+        counted = self.model_copy(update=found_here)
+        return Findings(counted, replace(inner.counts, statements=statements), networks, inner.goal)
 
     def decode(self, message: Bits, reference: State) -> State:
+        if self.other is not None:
+            raise NoProof("It covers the other model as it is. Deploy that.")
         return self.inner.decode(message, reference)
 
-    def bound(self, message: Bits, shapes: State, metric: Metric, tally: Tally, budget: Budget) -> Fraction:
-        half = budget.split(2)
-        # Neither network depends on the unlabeled inputs, so that count pays for no bits.
-        carried = ERROR.bound(Tally(self.examples, self.disagreements), Budget(half.delta))
-        return min(Fraction(1), self.inner.bound(message, shapes, metric, tally, half) + carried)
+    def bound(self, message: Bits, shapes: State, counted: Counted, budget: Budget) -> Fraction:
+        """By the triangle inequality, which capped distances obey too."""
+        half, metric = budget.split(2), counted.metric
+        apart = Tally(self.examples, self.disagreements) if metric == ERROR else counted.disagreement
+        assert apart is not None
+        # Neither model depends on the unlabeled inputs, so that count pays for no bits.
+        carried = metric.value(apart.upper(Budget(half.delta)))
+        return min(metric.value(Fraction(1)), self.inner.bound(message, shapes, counted, half) + carried)
 
     def objections(self, found: Any) -> Iterator[str]:
+        yield from self.inner.objections(found.inner)
+        if self.other is not None and not self.other.matches(found.other):
+            yield "The other model is not the certificate's: the fingerprints differ."
         if self.examples != found.examples:
             yield f"The certificate claims {self.examples:,} unlabeled inputs; there are {found.examples:,}."
         if self.disagreements < found.disagreements:
             yield f"It claims {self.disagreements:,} disagreements; the recount is {found.disagreements:,}."
 
     def summary(self) -> dict[str, Any]:
-        return {"unlabeled": {"examples": self.examples, "disagreements": self.disagreements}}
+        return self.inner.summary() | {"unlabeled": {"examples": self.examples, "disagreements": self.disagreements}}
 
 
-def disagree(first: Predictor, second: Predictor, inputs: Inputs, tolerance: float) -> Tensor:
-    """True unless both are sure of the same class."""
-    ours, theirs = first.scores(inputs), second.scores(inputs)
-    chosen = ours.argmax(1)
-    return margins(ours, chosen).minimum(margins(theirs, chosen)) <= tolerance
+def carrying_obstacles(goal: Goal, sample: Sample) -> list[str]:
+    way_out = "Certify the model itself on a test set, with `holdout`."
+    if sample.groups is not None:
+        return [f"Disagreement on single inputs says nothing about an average over groups. {way_out}"]
+    if not any(metric.is_distance for metric in goal.metrics):
+        return [f"Disagreement carries over error, mae, rmse and hamming, and none of them is certified. {way_out}"]
+    return []

@@ -4,7 +4,8 @@ A map chosen by looking at the sample would be information that the certificate 
 the same map for every sample from one distribution, or refuses, provided that the model has an output for each class.
 """
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,7 +19,8 @@ from adlcert.inputs.data.examples import Array
 
 _NAME_THEM = "List the label of each of the model's outputs, in order, with --classes"
 MOST_CLASSES = 10_000  # of a built-in network
-_MISSING = ("", "nan", "None", "<NA>", "NaT")
+GAPS = {"?", "NA", "N/A", "#N/A", "null", "NULL"}
+_MISSING = ("", "nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,13 @@ def choose_map(labels: Array, count: int) -> LabelMap:
     """The map that the fixed rules give for a model with `count` classes."""
     if _is_one_hot(labels):
         return named_map(numbered(count), count)
-    names, _ = _distinct(labels)
+    names, _ = distinct(labels)
     keys = {label_key(name) for name in names}
     _require_two(keys)
     if len(keys) > count:
         raise InputError(
             f"The data has {len(keys):,} different labels ({listed(names)}), but the model tells {count} classes "
-            "apart. Check the model's last layer, and that --label names the labels."
+            "apart. Check the model's last layer, and that --label names the labels." + _if_numbers(keys)
         )
     from_zero = keys & set(numbered(count)) if "0" in keys else set()
     if keys == from_zero:
@@ -78,23 +80,29 @@ def choose_map(labels: Array, count: int) -> LabelMap:
             f"The labels {listed(names)} are neither numbered from 0 to {count - 1}, nor clearly the model's "
             f"{count} classes in sorted order. {_NAME_THEM} A,B,…"
         )
-    are_numbers = all(as_number(key) is not None for key in keys)
-    return named_map(sorted(keys, key=float) if are_numbers else sorted(names), count)
+    return named_map(sorted_keys(keys), count)
+
+
+def spelled_like(names: Sequence[str], labels: Array) -> list[str] | None:
+    """A published model's names for its classes, in the data's own case, if every label is among them."""
+    spelled = {} if _is_one_hot(labels) else {name.casefold(): name for name in distinct(labels)[0]}
+    known = spelled and spelled.keys() <= {name.casefold() for name in names}
+    return [spelled.get(name.casefold(), name) for name in names] if known else None
 
 
 def own_map(labels: Array) -> LabelMap:
     """The labels that occur, sorted, for a network that learns its classes from the seen ones."""
     if _is_one_hot(labels):
         return LabelMap(numbered(labels.shape[1]))
-    names, _ = _distinct(labels)
-    if gaps := [name for name in names if name in ("?", "NA", "N/A", "#N/A", "null", "NULL")]:
+    names, _ = distinct(labels)
+    if gaps := [name for name in names if name in GAPS]:
         raise InputError(f"Some labels are {gaps[0]!r}. Delete the rows that have no label, or rename that class.")
     spelled = {label_key(name): name for name in reversed(names)}
     _require_two(set(spelled))
     if len(spelled) > max(20, min(len(labels) // 4, MOST_CLASSES)):
         raise InputError(
             f"The {len(labels):,} examples have {len(spelled):,} different labels ({listed(names)}), which is too many "
-            "for classes. Check that --label names the labels."
+            "for classes. Check that --label names the labels." + _if_numbers(spelled)
         )
     return LabelMap(tuple(spelled[key] for key in sorted_keys(spelled)))
 
@@ -110,7 +118,7 @@ def as_labels(classes: Sequence[str]) -> Array:
 
 def classes_seen(labels: Array) -> int:
     """How many classes the labels show."""
-    return labels.shape[1] if _is_one_hot(labels) else len({label_key(name) for name in _distinct(labels)[0]})
+    return labels.shape[1] if _is_one_hot(labels) else len({label_key(name) for name in distinct(labels)[0]})
 
 
 def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Tensor:
@@ -118,7 +126,7 @@ def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Te
     if _is_one_hot(labels):
         numbers = _from_one_hot(labels, len(classes))
     else:
-        names, inverse = _distinct(labels)
+        names, inverse = distinct(labels)
         known = {label_key(name): number for number, name in enumerate(classes)}
         if unknown := unknown_labels(np.array(names), classes):
             raise InputError(f"The labels {listed(unknown)} are not among the classes {listed(classes)}. {_NAME_THEM}.")
@@ -130,7 +138,11 @@ def class_numbers(labels: Array, classes: Sequence[str], *, several: bool) -> Te
 
 def unknown_labels(labels: Array, classes: Sequence[str]) -> list[str]:
     known = set(map(label_key, classes))
-    return [] if _is_one_hot(labels) else [name for name in _distinct(labels)[0] if label_key(name) not in known]
+    return [] if _is_one_hot(labels) else [name for name in distinct(labels)[0] if label_key(name) not in known]
+
+
+def _if_numbers(keys: Iterable[str]) -> str:
+    return " For regression, add --metrics mae." if all(as_number(key) is not None for key in keys) else ""
 
 
 def _require_two(names: set[str]) -> None:
@@ -157,22 +169,32 @@ def _from_one_hot(labels: Array, count: int) -> Array:
     if len(wrong):
         raise InputError(
             f"The label of example {wrong[0]} is not one-hot: {listed(labels[wrong[0]])}. "
-            "Soft and multiple labels have no error rate; give each example one class."
+            "Give each example one class, or for several labels an example, add --metrics hamming."
         )
     return labels.argmax(1)
 
 
-def _distinct(labels: Array) -> tuple[list[str], Array]:
+def distinct(labels: Array, what: str = "label") -> tuple[list[str], Array]:
     """The different labels as text, and each example's place among them."""
     flat = labels.reshape(-1)
-    values, inverse = np.unique(
-        flat if flat.dtype.kind in "biuf" else np.char.strip(flat.astype(str)), return_inverse=True
-    )
+    if flat.dtype.kind in "biuf":
+        values, inverse = np.unique(flat, return_inverse=True)
+    else:
+        cells = flat.tolist()
+        try:
+            places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+        except TypeError:
+            raise InputError(f"An example has a list as its {what}. Give each one number or name.") from None
+        # "None" is a fair name for a class when it was stored as text.
+        texts = ["" if cell is None else _text(cell) for cell in places]
+        values, merged = np.unique(texts, return_inverse=True)
+        inverse = merged[np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))]
     names = [str(value) for value in values]
-    # "None" is a fair name for a class when it was stored as text.
-    missing = _MISSING if flat.dtype.kind == "O" else _MISSING[:2]
-    for place in np.flatnonzero(np.isin(names, missing)):
-        for position in np.flatnonzero(inverse == place):
-            if names[place] != "None" or flat[position] is None:
-                raise InputError(f"Example {position} has no label. Label it, or leave it out.")
+    if (missing := np.isin(names, _MISSING if flat.dtype.kind in "OMm" else _MISSING[:2])).any():
+        raise InputError(f"Example {missing[inverse].argmax()} has no {what}. Give it one, or leave it out.")
     return names, inverse
+
+
+def _text(cell: object) -> str:
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return unicodedata.normalize("NFC", text.strip())

@@ -1,5 +1,6 @@
 """Examples and a layout, joined into the sample that the core reads."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from adlcert.inputs.data.layout import Layouts, arrange, by_key
 from adlcert.inputs.data.left_out import as_column
 
 
-def sample_of(examples: Examples, layouts: Layouts, assumptions: list[str]) -> Sample:
+def sample_of(examples: Examples, layouts: Layouts, assumptions: list[str], aside: Collection[str] = ()) -> Sample:
     """It has no labels yet."""
 
     def kinds(fields: Fields) -> dict[str, Any]:
@@ -28,10 +29,11 @@ def sample_of(examples: Examples, layouts: Layouts, assumptions: list[str]) -> S
         return arrange(layouts, fields)
 
     first, stored = kinds(examples.one(0)), examples.stored
-    columns = {name: as_column(values, examples.count) for name, values in examples.left_out.items()}
+    left_out = {name: values for name, values in examples.left_out.items() if name not in aside}
+    columns = {name: as_column(values, examples.count) for name, values in left_out.items()}
     decisions = list(examples.decisions)
-    if examples.left_out:
-        decisions.append(f"Left out, as neither input nor label: {', '.join(map(repr, examples.left_out))}.")
+    if left_out:
+        decisions.append(f"Left out, as neither input nor label: {', '.join(map(repr, left_out))}.")
     decisions += [layout.words(key) for key, layout in layouts.items()]
     return (SlowSample if examples.slow else Sample)(
         take=take,

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
+from adlcert.certificate.network import Network, full_precision
 from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
+from adlcert.inputs.data.examples import Array
+from adlcert.inputs.data.labels import as_labels
 
 _ACTIVATIONS = {"identity": nn.Identity, "logistic": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU}
 
@@ -49,6 +53,30 @@ class OwnPredict:
             return self.estimator.predict(table)
 
 
+class Converted(nn.Sequential):
+    """A converted model's layers, with a `predict` that takes the table as the estimator did."""
+
+    def __init__(self, layers: Iterable[nn.Module], classes: Sequence[str], columns: Sequence[str] | None) -> None:
+        super().__init__(*layers)
+        self.takes_raw_bytes, self.classes_, self.columns = True, as_labels(classes), columns
+        self.eval()
+
+    def __getitem__(self, place: Any) -> Any:
+        return nn.Sequential(*self)[place]
+
+    def predict_proba(self, table: Any) -> Array:
+        if self.columns and hasattr(table, "iloc"):
+            table = table.rename(columns=lambda name: str(name).strip())[list(self.columns)]
+        inputs = np.array(table.toarray() if hasattr(table, "toarray") else table, np.float32)
+        if not np.isfinite(inputs).all():
+            raise InputError("The table holds gaps or infinities, which this model does not take.")
+        with full_precision():
+            return Network(self).scores(torch.from_numpy(inputs)).double().softmax(1).numpy()
+
+    def predict(self, table: Any) -> Array:
+        return self.classes_[self.predict_proba(table).argmax(1)]
+
+
 def convert(estimator: Any) -> tuple[nn.Module, tuple[str, ...], tuple[str, ...] | None]:
     """The module, its classes, and the names of its columns if it was fitted on a DataFrame."""
     *scalers, classifier = steps = _steps(estimator)
@@ -57,8 +85,9 @@ def convert(estimator: Any) -> tuple[nn.Module, tuple[str, ...], tuple[str, ...]
         if not isinstance(step, allowed):
             raise InputError(
                 f"Cannot convert scikit-learn's {type(step).__name__}. Supported are MLPClassifier and "
-                "LogisticRegression, alone or in a Pipeline after StandardScaler. Do not apply a fitted step to the "
-                "data instead: what it learned would go unpaid, and the bound could be too low."
+                "LogisticRegression, alone or in a Pipeline after StandardScaler. `holdout` certifies any model, "
+                "on a test set. Do not apply a fitted step to the data instead: what it learned would go unpaid, and "
+                "the bound could be too low."
             )
         if not hasattr(step, "n_features_in_"):
             raise InputError(f"The {type(step).__name__} is not fitted. Call `fit` first.")
@@ -88,7 +117,7 @@ def _layers(classifier: Any) -> list[nn.Module]:
         weight = classifier.coef_
         return [_linear(weight.toarray() if hasattr(weight, "toarray") else weight, classifier.intercept_)]
     if classifier.out_activation_ == "logistic" and classifier.n_outputs_ > 1:
-        raise InputError("The MLPClassifier was fitted to several labels an example. Fit it to one class each.")
+        raise InputError("The MLPClassifier was fitted to several labels an example. `holdout` certifies it.")
     layers: list[nn.Module] = []
     for weight, bias in zip(classifier.coefs_, classifier.intercepts_, strict=True):
         layers += [_linear(weight.T, bias), _ACTIVATIONS[classifier.activation]()]

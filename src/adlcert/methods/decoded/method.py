@@ -8,9 +8,10 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.network import full_precision
+from adlcert.certificate.predictor import answers_of
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
-from adlcert.certificate.proofs.disagreement import DisagreementProof
+from adlcert.certificate.proofs.disagreement import DisagreementProof, carrying_obstacles
 from adlcert.certificate.state import owner
 from adlcert.methods.decoded.forecast import forecast
 from adlcert.methods.decoded.journal import Journal
@@ -24,14 +25,13 @@ class DecodedMethod:
     effort: Effort
     moving: Moving
     imitates: bool  # the sibling is to agree with the user's network, so that its bound carries over
-
-    @property
-    def proof(self) -> type[Proof]:
-        return DisagreementProof if self.imitates else DecodedProof
+    proof = DecodedProof
 
     def obstacles(self, evidence: Evidence) -> list[str]:
         if self.imitates and evidence.weights is None:
             return ["--unlabeled makes the claim cover your own weights, but none were given. Add --weights."]
+        if self.imitates and (found := carrying_obstacles(evidence.goal, evidence.sample)):
+            return found
         return [
             f"The tensor {name} holds integers or infinities, which a message cannot describe, and it is not a "
             "constant of the code. If it is one, compute it in the constructor, and pass the class or function that "
@@ -51,9 +51,10 @@ class DecodedMethod:
         if self.imitates:
             original = evidence.architecture.with_weights(evidence.weights or {}, evidence.device)
             with full_precision():
-                answers = [original.scores(inputs).argmax(1).cpu() for inputs, _ in evidence.sample.batches()]
+                answers = [
+                    answers_of(original.scores(inputs), original.task) for inputs, _ in evidence.sample.batches()
+                ]
             problem = replace(problem, imitated=torch.cat(answers))
         journal = Journal(evidence.checkpoint and evidence.checkpoint.part("search"))
-        return self.proof(), find_message(
-            problem, evidence.weights, self.moving, self.effort, journal, evidence.progress
-        )
+        message = find_message(problem, evidence.weights, self.moving, self.effort, journal, evidence.progress)
+        return DisagreementProof(inner=DecodedProof()) if self.imitates else DecodedProof(), message

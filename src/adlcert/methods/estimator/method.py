@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
 from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.proofs.base import Proof
-from adlcert.certificate.proofs.estimator.proof import EstimatorProof
+from adlcert.certificate.proofs.estimator.proof import ERROR_ALONE, EstimatorProof
 from adlcert.certificate.proofs.estimator.symbols import FormError
 from adlcert.errors import InputError
 from adlcert.methods.estimator.search import STEPS, draws_for, find_header, first_form, moved, numbers_in_a_draw
@@ -25,7 +26,7 @@ class EstimatorMethod:
     proof = EstimatorProof
 
     def obstacles(self, evidence: Evidence) -> list[str]:
-        found = []
+        found = [] if evidence.goal == PLAIN and evidence.sample.groups is None else [ERROR_ALONE]
         if evidence.unlabeled is not None:
             found.append("--method estimator needs no unlabeled data. Leave out one of the two options.")
         if evidence.weights is None:
@@ -62,5 +63,5 @@ def form_errors_explained() -> Iterator[None]:
         raise InputError(
             f"The estimator does not serve this network: {error}. It serves a linear model, or two dense layers with "
             "erf between them; any layers before those must equal the reference. To cover your own weights in any "
-            "architecture, use the default method with --unlabeled."
+            "architecture, use `holdout` with a test set, or the default method with --unlabeled."
         ) from None

@@ -5,26 +5,29 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
+from statistics import fmean
 from typing import Any, TypeVar
 
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
+from adlcert.certificate.budget import Budget
+from adlcert.certificate.counting import counts_of, rows_of, shares
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.mistakes import plain_error
-from adlcert.certificate.network import Network
+from adlcert.certificate.goal import Goal
+from adlcert.certificate.network import Network, full_precision
 from adlcert.certificate.proofs.replay.cost import Cost, cost
 from adlcert.certificate.proofs.replay.head import last_layer
 from adlcert.certificate.proofs.replay.images import is_image
-from adlcert.certificate.proofs.replay.job import Job, job_of, parts_of, width_of, with_fitted_head
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.obstacles import obstacles
+from adlcert.certificate.proofs.replay.preparation import job_of, parts_of, width_of, with_cap, with_fitted_head
 from adlcert.certificate.proofs.replay.recipe import LENGTHS, Recipe, write_recipe
 from adlcert.certificate.proofs.replay.run import Run
 from adlcert.certificate.proofs.replay.settings import Settings, usual_epochs
 from adlcert.certificate.proofs.replay.training import Diverged, replay
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import tensors
-from adlcert.certificate.tails import binomial_bound
 from adlcert.errors import InputError
 from adlcert.methods.replay.effort import ALLOWANCES, Allowance
 from adlcert.methods.replay.symmetry import augmentation
@@ -36,9 +39,14 @@ PILOT_STEPS = 32  # at least
 PART_NUMBERS = 2**30  # written in one pass; about a quarter of them are in memory at once
 
 
-def error_bound(network: Network, held: Sample, bits: int) -> float:
-    mistakes = round(plain_error(network, held) * len(held))
-    return float(binomial_bound(mistakes, len(held), Fraction(1, 20), bits))
+def mean_bound(network: Network, held: Sample, goal: Goal, bits: int) -> float:
+    """Of the goal's statements, each as a loss in [0, 1]."""
+    with full_precision():
+        scored = ((network.scores(inputs), labels) for inputs, labels in held.batches())
+        rows = [rows_of(goal.metrics, s, s, y, 0, torch.zeros(len(y), dtype=torch.bool)) for s, y in scored]
+    found = counts_of(goal.metrics, tree_map(lambda *parts: torch.cat(parts), *rows), held).statements
+    budgets = shares(found, Budget(Fraction(1, 20), bits))
+    return fmean(each.tally.upper(budget) for each, budget in zip(found, budgets, strict=True))
 
 
 def choose_recipe(evidence: Evidence, effort: str, dials: Mapping[str, Any]) -> Recipe:
@@ -95,7 +103,7 @@ class _Chooser:
         coarser = [] if "fineness" in self.fixed else range(self._settings(recipe).fineness - 1, 0, -1)
         job = with_fitted_head(self._job(recipe), recipe, self.evidence)
         for each in recipe, *(replace(recipe, fineness=fineness) for fineness in coarser):
-            found = obstacles(each, *job[:3], pretrained=job.pretrained, device=self.evidence.device)
+            found = obstacles(each, job, self.evidence.device)
             if not (found := self.evidence.processes.gather(found)[0]):
                 return each
         raise InputError(" ".join(found))
@@ -150,7 +158,8 @@ class _Chooser:
 
     def _score(self, recipe: Recipe) -> float:
         if recipe not in self.scores:
-            judge = partial(error_bound, held=self.held, bits=len(write_recipe(recipe)))
+            goal = with_cap(self.evidence.goal, self.seen)
+            judge = partial(mean_bound, held=self.held, goal=goal, bits=len(write_recipe(recipe)))
             self.scores[recipe] = self._trial(recipe, f"Trying recipe {len(self.scores) + 1}", judge) or math.inf
         return self.scores[recipe]
 
@@ -165,8 +174,7 @@ class _Chooser:
         try:
             state = replay(
                 recipe,
-                *job[:3],
-                pretrained=job.pretrained,
+                job,
                 device=evidence.device,
                 processes=evidence.processes,
                 progress=lambda _, fraction, estimate: evidence.progress(doing, fraction, estimate),
@@ -200,7 +208,7 @@ class _Chooser:
     def _cost(self, recipe: Recipe) -> Cost:
         """Counted on the CPU, so that the choice is the same with a GPU."""
         key = "cost", self.seen, self._width(recipe), recipe.moving
-        return self.evidence.once(key, lambda: cost(Run(self._settings(recipe), *self._job(recipe)[:4])))
+        return self.evidence.once(key, lambda: cost(Run(self._settings(recipe), self._job(recipe))))
 
     def _has_images(self, recipe: Recipe) -> bool:
         return any(map(is_image, tree_leaves(self._job(recipe).seen.take(torch.arange(1)))))

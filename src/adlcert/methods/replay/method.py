@@ -7,8 +7,8 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.proofs.base import NoProof, Proof
-from adlcert.certificate.proofs.replay.job import job_of, parts_of
 from adlcert.certificate.proofs.replay.limits import require_within_limits
+from adlcert.certificate.proofs.replay.preparation import job_of, parts_of
 from adlcert.certificate.proofs.replay.proof import ReplayProof
 from adlcert.certificate.proofs.replay.recipe import Recipe, write_recipe
 from adlcert.errors import InputError

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from adlcert.certificate.mistakes import margins
+from adlcert.certificate.mistakes import plain_losses
 from adlcert.certificate.network import Network, full_precision
 from adlcert.certificate.proofs.replay.images import augmented, image_draws
 from adlcert.certificate.sample import BATCH, Sample
@@ -23,19 +23,19 @@ REPAID = {"warp": 600, "shift": 60}
 def augmentation(pilot: Network, held: Sample, epochs: float) -> dict[str, Any]:
     """New images like the real ones always help. Unlike ones help only a run that is long enough to overfit."""
     few = held.few(EXAMPLES)
-    draws = image_draws(0, len(few))
+    draws, unit = image_draws(0, len(few)), (few.guessing_error or 1) if few.task == "regression" else 1
 
     def mistakes(move: str, mirror: bool) -> Tensor:
         def scores(rows: Tensor) -> Tensor:
             return pilot.scores(tree_map(partial(augmented, move, mirror, None, draws[rows]), few.take(rows)))
 
         with full_precision():
-            return (margins(torch.cat(list(map(scores, torch.arange(len(few)).split(BATCH)))), few.labels) <= 0).float()
+            found = torch.cat(list(map(scores, torch.arange(len(few)).split(BATCH))))
+        return plain_losses(found, few.labels, few.task).float() / unit
 
     plainly = mistakes("none", False)
-    error = float(plainly.mean())
-    lead = few.guessing_error - error
-    if lead <= 0.1 * few.guessing_error:  # it has learned too little to tell
+    error, guess = float(plainly.mean()), few.guessing_error / unit
+    if not (lead := guess - error) > 0.1 * guess:  # it has learned too little to tell
         return {"move": "none", "mirror": False}
 
     def lost(move: str, mirror: bool, standard_errors: int = 0) -> float:

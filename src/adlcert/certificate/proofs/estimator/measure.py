@@ -1,4 +1,4 @@
-"""One pass over the examples: prove the network's form, count its mistakes and sample the estimator's loss."""
+"""One pass over the examples: prove the network's form, and sample the estimator's loss."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,6 @@ NUMBERS_AT_ONCE = 2**16
 
 
 class Measurement(NamedTuple):
-    mistakes: Tensor
     loss: Fraction  # the mean over examples and draws
     nats: float
 
@@ -62,7 +61,7 @@ def measure(header: Header, network: Network, evidence: Evidence, draws: int) ->
     def normal(shape: torch.Size) -> Tensor:
         return torch.from_numpy(generator.standard_normal(shape))
 
-    def mistake_and_loss(inputs: Inputs, labels: Tensor) -> Tensor:
+    def loss_of(inputs: Inputs, labels: Tensor) -> Tensor:
         nonlocal noise, nats
         form, reference = reading(inputs, len(labels))
         if noise is None:
@@ -78,9 +77,9 @@ def measure(header: Header, network: Network, evidence: Evidence, draws: int) ->
         for rows in order.split(max(1, NUMBERS_AT_ONCE // first.shape[1])):
             drawn = noise.losses(first[rows], variance[rows], form.layers[-1], labels[rows], normal, tolerance)
             loss.index_add_(0, rows, (drawn.where(~doubted[rows], 1.0) * LOSS_UNIT).ceil().long())
-        return torch.stack([actual <= tolerance, loss], 1)
+        return loss
 
-    mistakes, losses = evidence.measure(evidence.sample, mistake_and_loss, "Sampling the estimator").T
+    losses = evidence.measure(evidence.sample, loss_of, "Sampling the estimator")
     if not math.isfinite(nats):
         raise FormError("it lies infinitely far from the reference")
-    return Measurement(mistakes, Fraction(sum(losses.tolist()), LOSS_UNIT * draws * len(losses)), nats)
+    return Measurement(Fraction(sum(losses.tolist()), LOSS_UNIT * draws * len(losses)), nats)

@@ -1,6 +1,6 @@
 """What the estimator's numbers prove, in ball arithmetic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
@@ -9,10 +9,10 @@ from pydantic import Field
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
+from adlcert.certificate.counting import Counted
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Share, exact
-from adlcert.certificate.metrics.base import Metric, Tally
-from adlcert.certificate.metrics.error import ERROR
+from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.proofs.base import Findings, NoProof, Proof
 from adlcert.certificate.proofs.estimator.header import read_header
 from adlcert.certificate.proofs.estimator.measure import measure
@@ -23,6 +23,7 @@ from adlcert.certificate.tails import PRECISION, ball, kl_bound, least, relative
 FOR_SAMPLING = Fraction(1, 2**10)  # of δ
 FOR_ONE_VERIFICATION = Fraction(1, 2**40)  # of δ, so the share above pays for 2³⁰ attempts to pass
 HONEST_BITS = 31  # an honest claim fails a verification with probability at most 2·2⁻³¹
+ERROR_ALONE = "The estimator bounds the plain error alone, without groups. `holdout` serves every metric."
 
 
 class EstimatorProof(Proof):
@@ -34,13 +35,15 @@ class EstimatorProof(Proof):
     draws: Annotated[int, Field(ge=1, le=2**12)]  # for each example
     covers = "original"
     code = "11"  # its messages start with 11
-    needs = ("weights",)
     uses_initial_weights = True
 
-    def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings:
+    def needed(self) -> tuple[str, ...]:
+        return ("weights",)
+
+    def recount(self, message: Bits, evidence: Evidence) -> Findings:
         assert evidence.weights is not None
-        if list(metrics) != [ERROR]:
-            raise NoProof("The estimator bounds the error alone.")
+        if evidence.goal != PLAIN or evidence.sample.groups is not None:
+            raise NoProof(ERROR_ALONE)
         network = evidence.architecture.with_weights(evidence.weights, evidence.device)
         try:
             found = measure(read_header(message, evidence.reference), network, evidence, self.draws)
@@ -49,13 +52,13 @@ class EstimatorProof(Proof):
         draws = len(evidence.sample) * self.draws
         loss = with_room(found.loss, draws) if evidence.by_author else least(lambda ceiling: ceiling >= found.loss)
         counted = EstimatorProof(nats=found.nats, loss=float(loss), draws=self.draws)
-        return Findings(counted, [ERROR.tally(found.mistakes)], {"original": network})
+        return Findings(counted, evidence.count(network, evidence.sample, PLAIN), {"original": network}, PLAIN)
 
     def decode(self, message: Bits, reference: State) -> State:
         raise NoProof("It was made with --method estimator, and covers your own weights as they are. Deploy those.")
 
-    def bound(self, message: Bits, shapes: State, metric: Metric, tally: Tally, budget: Budget) -> Fraction:
-        header, examples = read_header(message, shapes), tally.examples
+    def bound(self, message: Bits, shapes: State, counted: Counted, budget: Budget) -> Fraction:
+        header, examples = read_header(message, shapes), counted.tally.examples
         with ctx.workprec(PRECISION):
             rate = -ball(budget.delta * FOR_ONE_VERIFICATION).log() / (examples * self.draws)
             confidence = (2 * arb(examples).sqrt() / ball(budget.delta * (1 - FOR_SAMPLING))).log()

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from adlcert.certificate.generator import Stream, words
-from adlcert.certificate.network import Batch, Inputs
+from adlcert.certificate.network import Inputs
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.images import augmented, image_draws
 from adlcert.certificate.proofs.replay.precision import in_float64
@@ -17,8 +17,8 @@ from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import plain
 
 
-def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> Iterator[tuple[int, Batch]]:
-    """This process's parts of a step's batch, each with its number in the whole run."""
+def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> Iterator[tuple[int, Inputs, Tensor]]:
+    """This process's parts of a step's batch: the number of each in the whole run, its inputs and their positions."""
     epoch, start = divmod(step, len(seen) // settings.batch)
     positions = _order(epoch, len(seen))[start * settings.batch :][: settings.batch]
     count = min(settings.batch, max(settings.parts, processes.count)) if settings.any_parts else settings.parts
@@ -28,7 +28,7 @@ def parts(settings: Settings, seen: Sample, step: int, processes: Processes) -> 
         if settings.move != "none" or settings.mirror:
             draws = image_draws(step, settings.batch).tensor_split(count)[index]
             inputs = tree_map(partial(augmented, settings.move, settings.mirror, settings.pixels, draws), inputs)
-        yield step * count + index, (inputs, seen.labels[rows])
+        yield step * count + index, inputs, rows
 
 
 def fetch(seen: Sample, positions: Tensor) -> Inputs:

@@ -36,8 +36,8 @@ class Cost(NamedTuple):
 def cost(run: Run) -> Cost:
     def one_part(size: int) -> tuple[float, float]:
         positions = torch.arange(size) % len(run.seen)
-        batch = fetch(run.seen, positions), run.seen.labels[positions]
-        return _count(lambda: run.add_gradient(0, batch, 1))
+        inputs = fetch(run.seen, positions)
+        return _count(lambda: run.add_gradient(0, inputs, positions, 1))
 
     (few, few_numbers), (twice, twice_numbers) = one_part(FEW), one_part(2 * FEW)
     example, numbers = max(0, twice - few) / FEW, max(0, twice_numbers - few_numbers) / FEW

@@ -26,7 +26,19 @@ def last_layer(network: Network, seen: Sample) -> str | None:
     if not name or features.ndim != 2 or len(features) != 2 or f"{name}.weight" not in tensors(network.module):
         return None
     layer: Any = network.module.get_submodule(name)
-    return name if layer.weight.requires_grad and max(2, layer.out_features) == len(seen.classes) else None
+    outputs = max(2, layer.out_features) if seen.task == "classification" else layer.out_features
+    return name if layer.weight.requires_grad and outputs == len(seen.classes) else None
+
+
+def output_layer(architecture: Network, start: State, seen: Sample) -> str | None:
+    """The prefix of the last dense layer's tensors, if a regression's answer is that layer's output as it is."""
+    network = architecture.with_weights(start)
+    if (name := "" if type(network.module) is nn.Linear else last_layer(network, seen)) is None:
+        return None
+    marks = torch.tensor([[-3.0], [5.0]])
+    with network.module.get_submodule(name).register_forward_hook(lambda *_: marks.clone()), torch.no_grad():
+        passed_on = network.scores(seen.take(torch.zeros(2, dtype=torch.int64)))[:, 1:].equal(marks)
+    return f"{name}.".lstrip(".") if passed_on else None
 
 
 class Head:
@@ -49,7 +61,7 @@ class Head:
         self.start = {"weight": plain(weight * self._scale)}
         if has_bias:
             self.start["bias"] = plain(start[f"{name}.bias"] + weight @ self._mean)
-        self.layer = Network(layer).with_weights(self.start)
+        self.layer = Network(layer, task=network.task).with_weights(self.start)
         self.features = replace(seen, take=features.__getitem__, stored=None, precise=None)
 
     def unscaled(self, state: State) -> State:

@@ -16,7 +16,7 @@ def require_within_limits(recipe: Recipe, job: Job) -> None:
     settings = job.settings(recipe)
     if not settings.steps:
         return
-    each = cost(Run(settings, *job[:4]))
+    each = cost(Run(settings, job))
     for what, asked, most in [
         ("steps", settings.steps, MOST_STEPS),
         ("operations", each.of(settings), MOST_OPERATIONS),
@@ -28,4 +28,4 @@ def require_within_limits(recipe: Recipe, job: Job) -> None:
 
 def announce_time(recipe: Recipe, job: Job, evidence: Evidence) -> None:
     if evidence.announce and (settings := job.settings(recipe)).steps:
-        evidence.announce(expected_seconds(Run(settings, *job[:4], evidence.device)) / evidence.processes.count)
+        evidence.announce(expected_seconds(Run(settings, job, evidence.device)) / evidence.processes.count)

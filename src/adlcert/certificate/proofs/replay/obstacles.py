@@ -8,15 +8,12 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.batches import parts
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.precision import NARROW
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
-from adlcert.certificate.proofs.replay.settings import settle
-from adlcert.certificate.sample import Sample
-from adlcert.certificate.state import State
 
 MOST_CHANCE = 0.01  # that two machines' weights part somewhere in a run
 PROBED_STEPS = 3
@@ -30,26 +27,18 @@ INEXACT = frozenset(
 )
 
 
-def obstacles(
-    recipe: Recipe,
-    architecture: Network,
-    reference: State,
-    seen: Sample,
-    *,
-    pretrained: bool = False,
-    device: torch.device | str = "cpu",
-) -> list[str]:
-    settings = settle(recipe, architecture.module, len(seen), pretrained)
+def obstacles(recipe: Recipe, job: Job, device: torch.device | str = "cpu") -> list[str]:
+    settings = job.settings(recipe)
     if recipe.trains and not settings.steps:
         return ["Nothing can be trained: no parameter of the model requires a gradient, or no example is left to see."]
     if not settings.steps:
         return []
     if torch.device(device).type == "mps":
         return ["Apple's MPS has no float64, which a replay needs. Use the CPU."]
-    run = Run(settings, architecture, reference, seen, pretrained, device)
+    run = Run(settings, job, device)
     if found := list(_unrepeatable_operations(run)):
         return found
-    chance, name = parting_chance(run, Run(settings, architecture, reference, seen, pretrained, device))
+    chance, name = parting_chance(run, Run(settings, job, device))
     if chance <= MOST_CHANCE:
         return []
     return [
@@ -82,10 +71,10 @@ def parting_chance(clean: Run, noisy: Run) -> tuple[float, str]:
 
 def _unrepeatable_operations(run: Run) -> Iterator[str]:
     before = {name: weights.detach().clone() for name, weights in run.weights.items()}
-    number, batch = next(parts(run.settings, run.seen, 0, Processes()))
+    part = next(parts(run.settings, run.seen, 0, Processes()))
     try:
         with _Inspection() as seen:
-            run.add_gradient(number, batch, 1)
+            run.add_gradient(*part, 1)
     except ValueError as error:
         if "more than 1 value per channel" not in str(error):
             raise

@@ -1,6 +1,6 @@
 """A hold-out bound for the network that a recipe trains. docs/replay.md proves it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import sha256
 from typing import Annotated, Any, Literal
@@ -13,11 +13,10 @@ from adlcert.certificate.bits import Bits
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Count, Digest, Terms
 from adlcert.certificate.fingerprints import of_architecture, of_state
-from adlcert.certificate.metrics.base import Metric
 from adlcert.certificate.network import Network
-from adlcert.certificate.proofs.base import Findings, NoProof, Proof
-from adlcert.certificate.proofs.replay.job import job_of, parts_of, with_fitted_head
+from adlcert.certificate.proofs.base import Findings, NoProof, Proof, with_threshold
 from adlcert.certificate.proofs.replay.limits import announce_time, require_within_limits
+from adlcert.certificate.proofs.replay.preparation import job_of, parts_of, with_cap, with_fitted_head
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe
 from adlcert.certificate.proofs.replay.training import MILESTONES, Diverged, replay
 from adlcert.certificate.sample import Sample
@@ -42,16 +41,18 @@ class ReplayProof(Proof):
     def builds(self) -> bool:
         return self.builtin
 
-    def recount(self, message: Bits, evidence: Evidence, metrics: Sequence[Metric]) -> Findings:
+    def recount(self, message: Bits, evidence: Evidence) -> Findings:
         if evidence.weights is not None and not self.names(evidence.weights, evidence.terms, evidence.reference):
             raise NoProof("The weights are not those of the certified network.")
         seen, held = parts_of(recipe := read_recipe(message), evidence)
-        trained, checksums = self._train(recipe, evidence, seen)
+        goal = with_cap(evidence.goal, seen)
+        trained, checksums = evidence.once(("trained", recipe), lambda: self._train(recipe, evidence, seen))
         void = torch.from_numpy(np.isin(held.identities, seen.identities) & (not evidence.terms.repeats))
-        network = replace(evidence, architecture=trained).network(state := tensors(trained.module))
+        state = with_threshold(tensors(trained.module), goal.shift)
+        network = replace(evidence, architecture=trained).network(state)
         found = {"seen": len(seen), "also_seen": int(void.sum()), "checksums": checksums}
         counted = self.model_copy(update=found | {"weights": self._fingerprint(state, evidence.terms)})
-        return Findings(counted, evidence.tallies(network, held, metrics, void), {"trained": network})
+        return Findings(counted, evidence.count(network, held, goal, void), {"trained": network}, goal)
 
     def names(self, weights: State, terms: Terms, reference: State) -> bool:
         """The code's constants may differ in their last bits."""
@@ -93,8 +94,7 @@ class ReplayProof(Proof):
         try:
             state = replay(
                 recipe,
-                *with_fitted_head(job, recipe, evidence)[:3],
-                pretrained=job.pretrained,
+                with_fitted_head(job, recipe, evidence),
                 device=evidence.device,
                 processes=evidence.processes,
                 progress=evidence.progress,

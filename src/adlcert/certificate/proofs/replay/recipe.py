@@ -1,10 +1,9 @@
 """Every dial of a training run, and the prefix-free message that names them."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, NamedTuple
 
-from adlcert.certificate.bits import Bits, MessageError, Reader, integer, natural
+from adlcert.certificate.bits import Bits, MessageError, Reader, decimal, natural
 from adlcert.errors import InputError
 
 OPTIMISERS = ("muon", "adam")
@@ -114,12 +113,7 @@ def read_recipe(bits: Bits) -> Recipe:
 
 def _write_value(dial: Dial, value: Any) -> Bits:
     if dial.kind is float:
-        number = Decimal(repr(float(value)))
-        _, digits, exponent = number.as_tuple()
-        mantissa, places = int("".join(map(str, digits))), -int(exponent)
-        while mantissa and not mantissa % 10:
-            mantissa, places = mantissa // 10, places - 1
-        return natural(mantissa, 2) + integer(places - 2 if mantissa else 0, 1)
+        return decimal(value)
     if dial.kind is int:
         twos = (value & -value).bit_length() - 1 if value else 0
         return natural(twos, 1) + natural(value >> twos, 1)
@@ -128,7 +122,7 @@ def _write_value(dial: Dial, value: Any) -> Bits:
 
 def _read_value(dial: Dial, reader: Reader) -> Any:
     if dial.kind is float:
-        return float(f"{reader.natural(10**17, 2)}e{-2 - reader.integer(400, 1)}")
+        return reader.decimal()
     if dial.kind is int:
         return 2 ** reader.natural(16, 1) * reader.natural(2**16, 1)
     return dial.kind[reader.natural(len(dial.kind) - 1)]

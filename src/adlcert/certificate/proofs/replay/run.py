@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from adlcert.certificate.generator import Stream, uniform
-from adlcert.certificate.network import Batch, Inputs, Network
+from adlcert.certificate.network import Inputs
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.proofs.replay.batches import parts
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.layers import Masks, learning_norms, round_statistics
+from adlcert.certificate.proofs.replay.loss import Loss
 from adlcert.certificate.proofs.replay.optimiser import Optimiser
 from adlcert.certificate.proofs.replay.precision import in_float64
 from adlcert.certificate.proofs.replay.settings import Settings
-from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, owner, plain, tensors
 
 NUDGE = 2.0**-10  # keeps a ReLU after a zero bias off its kink, where rounding would decide the gradient
@@ -24,19 +24,12 @@ MATRIX_LAYERS = (nn.Linear, *CONVOLUTIONS, nn.RNNBase, nn.RNNCellBase, nn.Multih
 
 
 class Run:
-    def __init__(
-        self,
-        settings: Settings,
-        architecture: Network,
-        reference: State,
-        seen: Sample,
-        pretrained: bool,
-        device: torch.device | str = "cpu",
-    ) -> None:
+    def __init__(self, settings: Settings, job: Job, device: torch.device | str = "cpu") -> None:
         # Once it has freed so large a block, glibc keeps freed memory, and steps stop paying for page faults.
         torch.empty(31 * 2**20, dtype=torch.uint8)
-        self.settings, self.seen = settings, seen
-        self._network = architecture.with_weights(reference, device)
+        seen, pretrained = job.seen, job.pretrained
+        self.settings, self.seen, self._loss = settings, seen, Loss(job.goal, seen, settings.smoothing)
+        self._network = job.architecture.with_weights(job.start, device)
         module = self._network.module
         self.tensors = tensors(module)
         self.weights: dict[str, nn.Parameter] = {}
@@ -60,18 +53,15 @@ class Run:
         self.optimiser.step(step)
 
     def differentiate(self, step: int, processes: Processes) -> None:
-        for number, batch in parts(self.settings, self.seen, step, processes):
-            self.add_gradient(number, batch, processes.count / self.settings.batch)
+        for part in parts(self.settings, self.seen, step, processes):
+            self.add_gradient(*part, processes.count / self.settings.batch)
         for gradient in self.optimiser.gradients:
             processes.average(gradient)
 
-    def add_gradient(self, number: int, batch: Batch, scale: float) -> None:
+    def add_gradient(self, number: int, inputs: Inputs, rows: Tensor, scale: float) -> None:
         self._masks.begin(number if self.settings.dropout else None)
         with torch.enable_grad():
-            scores = self._scores(batch[0])
-            labels = batch[1].to(scores.device)
-            loss = F.cross_entropy(scores, labels, reduction="sum", label_smoothing=self.settings.smoothing)
-            (loss * scale).backward()
+            (self._loss(self._scores(inputs), rows) * scale).backward()
 
     def finish(self) -> State:
         """BatchNorm's statistics are measured once, on the final weights, without augmentation or dropout."""
@@ -82,7 +72,7 @@ class Run:
         steps = max(1, min(STATISTICS_EXAMPLES, len(self.seen)) // plainly.batch) if self._norms else 0
         with torch.no_grad():
             for step in range(steps):
-                for _, (inputs, _) in parts(plainly, self.seen, step, Processes()):
+                for _, inputs, _ in parts(plainly, self.seen, step, Processes()):
                     self._scores(inputs)
             for layer in self._norms:
                 round_statistics(layer)

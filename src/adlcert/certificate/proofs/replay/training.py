@@ -6,12 +6,10 @@ from hashlib import sha256
 import torch
 
 from adlcert.certificate.evidence import Checkpoint
-from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
+from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.proofs.replay.run import Run
-from adlcert.certificate.proofs.replay.settings import settle
-from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, plain
 from adlcert.errors import InputError
 
@@ -25,11 +23,8 @@ class Diverged(InputError):
 
 def replay(
     recipe: Recipe,
-    architecture: Network,
-    reference: State,
-    seen: Sample,
+    job: Job,
     *,
-    pretrained: bool = False,
     device: torch.device | str = "cpu",
     processes: Processes = ALONE,
     progress: Callable[[str, float, None], None] | None = None,
@@ -37,10 +32,10 @@ def replay(
     milestone: Callable[[list[str]], None] | None = None,
 ) -> State:
     """All the trained network's tensors. `milestone` gets the checksums so far at each new one, and may raise."""
-    settings = settle(recipe, architecture.module, len(seen), pretrained)
+    settings = job.settings(recipe)
     if not settings.steps:
-        return {name: plain(tensor) for name, tensor in reference.items()}
-    run = Run(settings, architecture, reference, seen, pretrained, device)
+        return {name: plain(tensor) for name, tensor in job.start.items()}
+    run = Run(settings, job, device)
     memory, done, checksums = run.memory(), 0, []
     if checkpoint and (saved := checkpoint.load()):
         done, checksums = saved["steps"], list(saved["checksums"])

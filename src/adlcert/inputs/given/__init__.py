@@ -1,0 +1,1 @@
+"""Models that adlcert runs as they are, for `holdout` and `extend`."""
