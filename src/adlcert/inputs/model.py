@@ -10,15 +10,16 @@ from adlcert.certificate.state import State
 from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints.matching import materialise, read_checkpoint
 from adlcert.inputs.code import random_states_kept
-from adlcert.inputs.hub.checkpoints import loaded_classifier
+from adlcert.inputs.hub.checkpoints import HubModel, loaded_classifier
 from adlcert.inputs.hub.classifiers import HubClassifier
 from adlcert.inputs.hub.loading import load_published
-from adlcert.inputs.hub.published import HubModel
 from adlcert.inputs.hub.settings import PREFIX, read_settings
 from adlcert.inputs.models.architecture import Model, lazy_tensors, own_state, read_architecture, read_keywords
 
 
-def read_model(model: Any, arguments: dict[str, Any] | str | None = None, *, has_reference: bool = False) -> Model:
+def read_model(
+    model: Any, arguments: dict[str, Any] | str | None = None, *, has_reference: bool = False, format: int = 2
+) -> Model:
     """`model` is `hf:NAME`, or anything that `read_architecture` takes.
 
     A transformers classifier with no reference stands for the published model that it was loaded from, and only its
@@ -38,7 +39,7 @@ def read_model(model: Any, arguments: dict[str, Any] | str | None = None, *, has
             loaded = load_published(model.removeprefix(PREFIX), settings)
         architecture = replace(read_architecture(loaded), built=True)
     else:
-        architecture = read_architecture(model, arguments)
+        architecture = read_architecture(model, arguments, format)
     if isinstance(architecture.module, HubClassifier):
         published = HubModel(architecture.module)
         return replace(architecture, published=published, origin=Origin(published=published.name))

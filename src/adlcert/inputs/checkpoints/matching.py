@@ -4,18 +4,22 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from adlcert.certificate.state import State, aliases, plain, tensors
+from adlcert.certificate.state import State, aliases, plain, tensors, with_state
 from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
-from adlcert.inputs.models.architecture import lazy_tensors, read_architecture
+from adlcert.inputs.models.architecture import COUNTERS, lazy_tensors, read_architecture
 
-_WRAPPERS = ("module", "_orig_mod")
+_WRAPPERS = ("module", "_module", "_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+# What pruning and weight_norm save in place of a tensor.
+_PAIRS = (("_orig", "_mask"), ("_v", "_g"), (".original1", ".original0"))
 # What a training wrapper, such as a LightningModule, keeps beside the model.
 _TRAINING_ONLY = re.compile(r"[^.]*(loss|criterion|metric|acc)[^.]*\.")
 
@@ -27,6 +31,34 @@ def read_checkpoint(source: Any, module: nn.Module) -> State:
     A lazy tensor of `module` accepts any shape.
     """
     label, found, optional = _read_source(source)
+    try:
+        return _fitted(found, module, label, optional)
+    except InputError:
+        with suppress(RuntimeError, ValueError):
+            return _fitted(_as_loaded(dict(found), module, label), module, label, optional)
+        raise
+
+
+def _as_loaded(found: State, module: nn.Module, label: str) -> State:
+    """What a copy of the module holds after its own `load_state_dict`, which knows the older forms of its layers."""
+    copied = with_state(module, tensors(module))
+    saved = copied.state_dict()
+    for (first, second), key in product(_PAIRS, list(found)):
+        name = (stem := key.removesuffix(first)).replace("parametrizations.", "")
+        if stem != key and stem + second in found and any(f".{bare_name(name)}".endswith(f".{own}") for own in saved):
+            tensor, factor = found.pop(key).float(), found.pop(stem + second)
+            axes = [axis for axis, size in enumerate(factor.shape) if size == 1] or None
+            found[name] = tensor * (factor if second == "_mask" else factor / tensor.norm(2, axes, keepdim=True))
+    matched, extra = _match(found, set(saved), label)
+    prefix = _prefix(_by_bare_name(found), _by_bare_name(saved), label)
+    given = {bare_name(key).removeprefix(prefix): found[key] for key in extra}
+    copied.load_state_dict(given | {name: found[key] for name, key in matched.items()})
+    # Loading lets the last of two tied tensors win, so the file's own are checked again.
+    kept = {name: found[key] for name, key in matched.items() if found[key].shape == saved[name].shape}
+    return {name: tensor for name, tensor in (tensors(copied) | kept).items() if name in saved}
+
+
+def _fitted(found: State, module: nn.Module, label: str, optional: set[str]) -> State:
     held, groups = tensors(module), aliases(module)
     saved = module.state_dict(keep_vars=True)
     needed = {id(tensor) for tensor in (*saved.values(), *module.parameters())}
@@ -35,7 +67,7 @@ def read_checkpoint(source: Any, module: nn.Module) -> State:
     faults = {"missing": missing, "not in the model": list(extra - optional)}
     state = {}
     for name, names in groups.items():
-        if twins := [plain(found[matched[alias]]) for alias in names if alias in matched]:
+        if twins := [plain(found[matched[alias]].to_dense()) for alias in names if alias in matched]:
             if fault := _fault(twins, held[name]):
                 faults.setdefault(fault[0], []).append(name + fault[1])
             state[name] = twins[0].to(torch.float32 if held[name].is_floating_point() else held[name].dtype, copy=True)
@@ -68,7 +100,7 @@ def _read_source(source: Any) -> tuple[str, dict[str, Tensor], set[str]]:
         found = find_state(source, "The checkpoint")
         optional = set()
     else:
-        model = read_architecture(source).module
+        model = read_architecture(source, format=1).module  # as it is, with any masks and counters
         held = tensors(model)
         found = {alias: held[name] for name, names in aliases(model).items() for alias in names}
         optional = found.keys() - model.state_dict(keep_vars=True).keys()
@@ -100,7 +132,7 @@ def _match(keys: Collection[str], names: set[str], label: str) -> tuple[dict[str
             matched |= zip(group, candidates, strict=True)
         else:
             matched |= {name: name for name in group if name in candidates}
-    extra = set(keys) - set(matched.values())
+    extra = {key for key in set(keys) - set(matched.values()) if key.split(".")[-1] not in COUNTERS}
     if prefix:
         extra = {key for key in extra if bare_name(key).startswith(prefix) or not _TRAINING_ONLY.match(bare_name(key))}
     return matched, extra
@@ -128,6 +160,6 @@ def _by_bare_name(names: Iterable[str]) -> dict[str, list[str]]:
 
 
 def bare_name(name: str) -> str:
-    """Without what DataParallel and torch.compile put into it."""
+    """Without what DataParallel, torch.compile and their like put into it."""
     *path, last = name.split(".")
     return ".".join([*(part for part in path if part not in _WRAPPERS), last])

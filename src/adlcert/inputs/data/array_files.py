@@ -1,4 +1,4 @@
-"""Arrays in .npy, .npz, .safetensors and IDX files. They are memory-mapped unless the file is compressed."""
+"""Arrays in .npy, .npz, .safetensors, .pt and IDX files. They are memory-mapped unless the file is compressed."""
 
 import gzip
 import json
@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adlcert.errors import InputError
-from adlcert.inputs.files import parsing
+from adlcert.inputs.files import kind_of, parsing
+from adlcert.inputs.pickles import InertUnpickler, read_torch_file, revived
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _SAFETENSORS_TYPES = {"BOOL": "?"} | {
@@ -31,9 +32,23 @@ class Archive(UserDict[str, Any]):
         return self.data[name]()
 
 
-def read_array(path: Path) -> NDArray[Any]:
+def stored_in(path: Path) -> Any:
+    """The array, the named arrays or the parts that a file holds. A table stays a path."""
+    with parsing(path, "data"):
+        if (kind := kind_of(path)) == ".pt":
+            return revived(read_torch_file(path))
+        if kind != ".npz":
+            return _read_safetensors(path) if kind == ".safetensors" else path if kind else _read_array(path)
+        if not {"format", "shape", "data"} <= set(archive := read_npz(path)):
+            return archive
+        import scipy.sparse
+
+        return scipy.sparse.load_npz(path)
+
+
+def _read_array(path: Path) -> NDArray[Any]:
     """The one array of a .npy or IDX file."""
-    with parsing(path, "a .npy or IDX array"), path.open("rb") as file:
+    with path.open("rb") as file:
         start = file.read(2)
         file.seek(0)
         if start == b"\x93N":
@@ -47,8 +62,7 @@ def read_array(path: Path) -> NDArray[Any]:
 
 def read_npz(path: Path) -> Archive:
     arrays = Archive()
-    with parsing(path, "an .npz archive"):
-        arrays.zip = zipfile.ZipFile(path)
+    arrays.zip = zipfile.ZipFile(path)
     members = [member for member in arrays.zip.infolist() if member.filename.endswith(".npy")]
     arrays.update({member.filename[:-4]: partial(_npz_member, path, arrays.zip, member) for member in members})
     return arrays
@@ -56,13 +70,13 @@ def read_npz(path: Path) -> Archive:
 
 def zipped_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
     with archive.open(f"{name}.npy") as file:
-        return _npy_header(name, file)[0]
+        return _npy_header(file)[0]
 
 
-def read_safetensors(path: Path) -> Archive:
+def _read_safetensors(path: Path) -> Archive:
     from safetensors import safe_open
 
-    with parsing(path, "a safetensors file"), path.open("rb") as file:
+    with path.open("rb") as file:
         names = safe_open(path, "np").keys()  # the library checks the header against the file
         (size,) = struct.unpack("<Q", file.read(8))
         header = json.loads(file.read(size))
@@ -79,7 +93,8 @@ def _npz_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -
     with parsing(path, "an .npz archive"), path.open("rb") as file:
         if member.compress_type != zipfile.ZIP_STORED:
             with archive.open(member) as unzipped:
-                _npy_header(path, unzipped)
+                if _npy_header(unzipped)[2].hasobject:
+                    return revived(InertUnpickler(unzipped, {}).load())
                 unzipped.seek(0)
                 return np.lib.format.read_array(unzipped, allow_pickle=False)
         file.seek(member.header_offset + 26)  # a zip member's header ends with the lengths of its two texts
@@ -88,27 +103,23 @@ def _npz_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -
 
 
 def _map_npy(path: Path, file: BinaryIO) -> NDArray[Any]:
-    shape, fortran, dtype = _npy_header(path, file)
+    shape, fortran, dtype = _npy_header(file)
+    if dtype.hasobject:
+        return revived(InertUnpickler(file, {}).load())
     return _mapped(path, dtype, shape[::-1], file.tell()).T if fortran else _mapped(path, dtype, shape, file.tell())
 
 
-def _npy_header(path: Path | str, file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     major, _ = np.lib.format.read_magic(file)
-    header = np.lib.format.read_array_header_1_0(file) if major == 1 else np.lib.format.read_array_header_2_0(file)
-    if header[2].hasobject:
-        raise InputError(
-            f"{path} holds pickled Python objects, which could run code. "
-            "Save numbers as `array.astype('float32')` and names as `array.astype(str)`."
-        )
-    return header
+    return np.lib.format.read_array_header_1_0(file) if major == 1 else np.lib.format.read_array_header_2_0(file)
 
 
 def _idx_header(path: Path, file: Any) -> tuple[str, tuple[int, ...]]:
     zeros, kind, rank = struct.unpack(">HBB", file.read(4))
     if zeros or kind not in _IDX_TYPES:
         raise InputError(
-            f"{path} is not a kind of data that adlcert reads. Give .npz, .safetensors, two .npy or IDX files joined "
-            "by a comma, .csv, .tsv, .parquet, .jsonl, or a folder of images."
+            f"{path} is not a kind of data that adlcert reads. Give .npz, .safetensors, .pt, two .npy or IDX files "
+            "joined by a comma, .csv, .tsv, .xlsx, .parquet, .jsonl, or a folder of images."
         )
     return _IDX_TYPES[kind], struct.unpack(f">{rank}I", file.read(4 * rank))
 

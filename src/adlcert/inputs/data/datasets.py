@@ -11,6 +11,7 @@ from torch.utils import data as torch_data
 from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, from_arrays, stacked
+from adlcert.inputs.data.images import as_shown
 from adlcert.inputs.data.left_out import single_value
 from adlcert.inputs.data.roles import Split, choose_fields, name_parts
 
@@ -77,7 +78,7 @@ def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[An
     def fetch(positions: Array) -> Fields:
         with users_code("Reading the Dataset"):
             rows = [example(position)[0] for position in positions.tolist()]
-            return stacked([{key: _item_array(value) for key, value in row.items()} for row in rows])
+            return stacked([{key: _item_array(value, request) for key, value in row.items()} for row in rows])
 
     with users_code("Reading the Dataset"):
         count = len(dataset)
@@ -86,7 +87,7 @@ def _from_dataset(dataset: Any, request: DataRequest, collate: Callable[[list[An
         for position in range(count if request.labelled or unused else 0):
             _, label, rest = example(position)
             if request.labelled:
-                labels.append(np.array(_item_array(label)))
+                labels.append(np.array(_item_array(label, request)))
             for name, values in unused.items():
                 values.append(single_value(rest.get(name)))
     decisions = ("The DataLoader's collate_fn is applied to one example at a time.",) if collate else ()
@@ -113,7 +114,8 @@ def _split(item: Any, request: DataRequest) -> Split:
     return name_parts(item if isinstance(item, tuple | list) and not is_vector else [item], request)
 
 
-def _item_array(value: Any) -> Array:
+def _item_array(value: Any, request: DataRequest) -> Array:
+    value = as_shown(value, request.format) if hasattr(value, "getbands") else value
     if hasattr(value, "getbands") and value.mode not in ("L", "RGB"):  # a Pillow image, whose numbers are not colours
         value = value.convert("L" if value.mode in ("1", "LA") else "RGB")
     return as_array(value, "The Dataset's examples")

@@ -1,223 +1,145 @@
-"""The rows of a CSV or TSV file, without its title, its header and its empty rows.
+"""The rows of a CSV or TSV file or of a worksheet, without its title, its header and its empty rows.
 
 Texts are split more strictly than numbers, since delimiters, spaces and quotation marks may be part of a text.
 """
 
 import csv
-import gzip
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice, takewhile
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.data.examples import DataRequest
-from adlcert.inputs.data.roles import LABEL_NAMES
-from adlcert.inputs.files import parsing, table_suffix
+from adlcert.inputs.data.headers import Row, among_numbers, among_texts, filled, fitted, named_row
+from adlcert.inputs.data.spelling import cell_text
+from adlcert.inputs.files import Text, kind_of, parsing, read_text
 
-Row = tuple[int, list[str]]  # the line's number in the file, and its cells
-
-GAPS = {"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf"}
-_HEAD = 200  # how many lines decide the delimiter and the header of a table of numbers
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+GRIDS = (".csv", ".txt", ".xlsx", ".xls", ".ods")
+HEAD = 200  # how many lines decide the delimiter, the header and the decimal mark of a table of numbers
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_ESCAPED = re.compile(r'"((?:[^"]|\\")*)"')  # by R's write.table
 
 
-def number_text(cell: str) -> str | None:
-    """The number that a cell spells, with a decimal point or comma; None if it spells none."""
-    text = cell.strip().replace("−", "-")
-    text = {"true": "1", "false": "0"}.get(text.lower(), text)
-    return text if _NUMBER.fullmatch(text) else None
+class Grid(NamedTuple):
+    header: list[str] | None
+    first: list[Row]  # all of them, if they hold texts
+    later: Iterator[Row]
+    delimiter: str
+    whole: Any  # the file's `Text`, or the worksheet's cells
+    decisions: list[str]
 
 
-def text_lines(path: Path) -> Iterator[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with parsing(path, "text"), opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-        try:
-            yield from file
-        except UnicodeDecodeError:
-            raise InputError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
-
-
-def read_delimited(
-    path: Path, request: DataRequest, text_names: Collection[str] | None
-) -> tuple[str, list[str] | None, Iterator[Row]]:
-    """The delimiter, the header if there is one, and rows of one width.
-
-    `text_names` is None for a table of numbers. For texts it holds the lower-case names that mark a header.
-    """
-    if request.every_row and (found := _for_answers(path, request, of_texts=text_names is not None)):
-        return found
-    delimiter, width, rows = _split_numbers(path) if text_names is None else _split_texts(path, text_names)
-    first = list(islice(rows, _HEAD if text_names is None else None))
-    titles = _count_titles(first, width) if text_names is None else _text_header(first, text_names) or 0
-    if titles == len(first):
-        raise InputError(f"{path} has no rows.")
-    (line, cells), *below = first[titles:]
-    if text_names is not None:
-        header = cells if _heads_texts(cells, below, text_names) else None
-    elif len(cells) == width and _heads_numbers(cells, below, request.label, f"{path}, line {line}"):
-        header = [cells[0].removeprefix("#"), *cells[1:]]  # as NumPy's savetxt writes it
+def read_grid(path: Path, request: DataRequest, names: Collection[str] | None) -> Grid:
+    """`names` is None for a table of numbers. For texts it holds the lower-case names that mark a header."""
+    if kind_of(path) in (".csv", ".txt"):
+        whole: Any = read_text(path)
+        decisions = [] if whole.encoding.startswith("utf") else ["The file is not UTF-8, and is read as Windows-1252."]
+        delimiter, width, rows = _texts(whole, path, request, names) if names else _numbers(whole, path, request)
     else:
-        header = None
-    if header is None:  # with no header to end the title, only lines that cannot be examples are passed over
-        kept = [row for row in first[:titles] if len(_filled(row[1])) > 1 and not row[1][0].startswith("#")]
-        below = kept + first[titles:]
-    return delimiter, header, _even(chain(below, rows), width, path, exactly=text_names is not None)
+        import pandas
+
+        with parsing(path, "a workbook"):
+            sheets = pandas.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+        whole = sheets[sheet := max(sheets, key=lambda name: sheets[name].size)].to_numpy()
+        decisions = [f"Of the sheets {listed(sheets)}, the largest is read: {sheet}."] if len(sheets) > 1 else []
+        delimiter, width, rows = "", whole.shape[1], enumerate(([*map(cell_text, cells)] for cells in whole), 1)
+    rows = (row for row in rows if any(map(str.strip, row[1])) or (request.every_row and not names and row[1]))
+    head = fitted(list(islice(rows, None if names else HEAD)), width, request)
+    top, first = (None, head) if names else among_numbers(head, width, request, str(path))
+    if names and (at := among_texts(head, names, request)) is not None:
+        top, first = head[at], head[at + 1 :]
+    if not first:
+        raise InputError(f"{path} has no rows.")
+    if passed := {line for line, _ in head} - {line for line, _ in (top or first[0], *first)}:
+        decisions.append(f"Passed over, as neither header nor example: line {listed(sorted(passed))}.")
+    header = top and next(_even([top], width, path, None, exactly=False))[1]
+    even = partial(_even, width=width, path=path, header=header if request.format > 1 else None, exactly=bool(names))
+    return Grid(header, list(even(first)), even(rows), delimiter, whole, decisions)
 
 
-def _for_answers(
-    path: Path, request: DataRequest, of_texts: bool
-) -> tuple[str, list[str] | None, Iterator[Row]] | None:
-    """A few rows are too little to guess a file's form from, so the certificate's columns decide where they can."""
-    head, wanted = list(islice(text_lines(path), _HEAD)), set(request.features or ())
-    for delimiter in "" if of_texts or not wanted else "\t;|, ":
-        with suppress(InputError):
-            for line, cells in _rows(head, delimiter, path):
-                if wanted <= {cell.strip() for cell in cells}:
-                    later = (row for row in _rows(text_lines(path), delimiter, path, empty=True) if row[0] > line)
-                    return delimiter, cells, _even(later, len(cells), path, exactly=False)
-    if of_texts or wanted:
-        return None
-    delimiter, width, _ = _split_numbers(path)
-    rows = _rows(text_lines(path), delimiter, path, empty=True)
-    if not (first := list(islice(rows, _HEAD))):
-        return None
-    (line, cells), below = first[0], first[1:]
-    words = [at for at, cell in enumerate(cells) if number_text(cell) is None and cell.strip().lower() not in GAPS]
-    if any(at < len(row) and number_text(row[at]) for at in words for _, row in below):
-        return None  # a header
-    if all(map(number_text, _filled(cells))) and _heads_numbers(cells, below, request.label, f"{path}, line {line}"):
-        return None
-    return delimiter, None, _even(chain(first, rows), width, path, exactly=False)
-
-
-def _split_numbers(path: Path) -> tuple[str, int, Iterator[Row]]:
-    """By the first delimiter that splits most lines, into the commonest number of cells."""
-    lines = text_lines(path)
-    head = list(islice(lines, _HEAD))
+def _numbers(text: Text, path: Path, request: DataRequest) -> tuple[str, int, Iterator[Row]]:
+    """Split by the first delimiter that shows the wanted header, or else splits most lines."""
+    head, splits = list(islice(text.lines(), HEAD)), []
     for delimiter in "\t;|, ":  # the comma late, since it may be the decimal mark
-        widths: list[int] = []
+        rows: list[Row] = []
         with suppress(InputError):
-            widths.extend(len(cells) for _, cells in _rows(head, delimiter, path))
+            rows.extend(row for row in _rows(head, delimiter, path) if any(map(str.strip, row[1])))
+        widths = [len(cells) for _, cells in rows]
+        if (at := named_row(rows, request)) is not None:
+            splits = [(delimiter, widths[at + 1 :] or widths[at:])]
+            break
         if 2 * len(split := [width for width in widths if width > 1]) > len(widths):
-            return delimiter, Counter(split).most_common(1)[0][0], _rows(chain(head, lines), delimiter, path)
-    return ",", 1, _rows(chain(head, lines), ",", path)
+            splits.append((delimiter, split))
+    delimiter, widths = splits[0] if splits else (",", [1])
+    return delimiter, Counter(widths).most_common(1)[0][0], _rows(text.lines(), delimiter, path)
 
 
-def _split_texts(path: Path, names: Collection[str]) -> tuple[str, int, Iterator[Row]]:
-    """In the first way that splits every row alike, or else every row from a header on."""
-    lines = list(text_lines(path))
-    delimiters = ",;\t|" if table_suffix(path) == ".csv" else "\t"
+def _texts(text: Text, path: Path, request: DataRequest, names: Collection[str]) -> tuple[str, int, Iterator[Row]]:
+    """Split in the first way that splits every row alike, or else every row from a header on."""
+    lines = list(text.lines()) or [""]
+    delimiters = ",;\t|" if kind_of(path) == ".csv" else "\t"
+    has_names = sum(word in names for word in re.findall(r"\w+(?=\W*$|\"?[,;|])", lines[0].lower())) > 1
+    if request.format > 1 and (request.labelled or has_names):
+        delimiters += ",;|" * (delimiters == "\t") + " " * lines[0].startswith('"')
     limit = csv.field_size_limit(2**31 - 1)
     try:
         for has_title in (False, True):
-            for delimiter, rows in _text_splits(lines, delimiters, path):
-                body = rows[_text_header(rows, names) or 0 :] if has_title else rows
+            for delimiter, rows in _splits(lines, delimiters, path, request):
+                rows = rows and fitted(rows, len(rows[-1][1]), request)
+                body = rows[among_texts(rows, names, request) or 0 :] if has_title else rows
                 if len(widths := {len(cells) for _, cells in body}) == 1 and (widths != {1} or delimiters == "\t"):
                     return delimiter, widths.pop(), iter(rows)
-        rows = list(_rows(lines, delimiters[0], path, verbatim=True))  # one column, or a faulty row to report
+        rows = list(_rows(lines, delimiters[0], path, spaces=True))  # one column, or a faulty row to report
     finally:
         csv.field_size_limit(limit)
-    return delimiters[0], len(rows[_text_header(rows, names) or 0][1]) if rows else 0, iter(rows)
+    return delimiters[0], len(rows[among_texts(rows, names, request) or 0][1]) if rows else 0, iter(rows)
 
 
-def _text_splits(lines: list[str], delimiters: str, path: Path) -> Iterator[tuple[str, list[Row]]]:
-    if delimiters == "\t":
+def _splits(lines: list[str], delimiters: str, path: Path, request: DataRequest) -> Iterator[tuple[str, list[Row]]]:
+    def unquoted(cell: str) -> str:
+        if (found := _QUOTED.fullmatch(cell)) and (all_quoted or '""' in found[1]):
+            return found[1].replace('""', '"')
+        return (
+            cell[1:-1].replace('\\"', '"') if all_quoted and request.format > 1 and _ESCAPED.fullmatch(cell) else cell
+        )
+
+    if delimiters[0] == "\t":
         # Most such files have one row a line, and quotation marks that belong to the text. pandas and R quote cells.
         rows = [(number, line.rstrip("\r\n").split("\t")) for number, line in enumerate(lines, 1) if line.strip()]
-        top = chain(rows[:1], islice((row for row in rows if len(_filled(row[1])) > 1), 1))  # also below a title
+        top = chain(rows[:1], islice((row for row in rows if len(filled(row[1])) > 1), 1))  # also below a title
         all_quoted = any(all(_QUOTED.fullmatch(cell) for cell in cells if cell) for _, cells in top)
-        yield "\t", [(number, [_unquoted(cell, all_quoted) for cell in cells]) for number, cells in rows]
+        yield "\t", [(number, list(map(unquoted, cells))) for number, cells in rows]
     for delimiter in delimiters:
+        is_padded = request.format > 1 and lines[0].count(delimiter) == lines[0].count(f"{delimiter} ") > 0
         with suppress(InputError):
-            yield delimiter, list(_rows(lines, delimiter, path, verbatim=True))
+            yield delimiter, list(_rows(lines, delimiter, path, spaces=not is_padded))
 
 
-def _unquoted(cell: str, all_quoted: bool) -> str:
-    found = _QUOTED.fullmatch(cell)
-    return found[1].replace('""', '"') if found and (all_quoted or '""' in found[1]) else cell
-
-
-def _rows(
-    lines: Iterable[str], delimiter: str, path: Path, *, verbatim: bool = False, empty: bool = False
-) -> Iterator[Row]:
-    if delimiter == " ":
-        lines = (line.strip() for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=not verbatim, strict=verbatim)
+def _rows(lines: Iterable[str], delimiter: str, path: Path, *, spaces: bool | None = None) -> Iterator[Row]:
+    """For texts, `spaces` says whether those after a delimiter belong to the cell."""
+    strict = spaces is not None
+    lines, escape = (map(str.strip, lines), "\\" if strict else None) if delimiter == " " else (lines, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=not spaces, strict=strict, escapechar=escape)
     try:
-        yield from ((reader.line_num, cells) for cells in reader if (cells if empty else any(map(str.strip, cells))))
+        yield from ((reader.line_num, cells) for cells in reader if not strict or filled(cells))
     except csv.Error as error:
         raise InputError(
             f"{path}, line {reader.line_num}: {error}. A quotation mark is left open, or a row has a cell too many."
         ) from None
 
 
-def _even(rows: Iterable[Row], width: int, path: Path, *, exactly: bool) -> Iterator[Row]:
+def _even(rows: Iterable[Row], width: int, path: Path, header: list[str] | None, exactly: bool) -> Iterator[Row]:
     for line, cells in rows:
-        if len(cells) < width or (cells[width:] if exactly else _filled(cells[width:])):
+        if len(cells) < width or (cells[width:] if exactly else filled(cells[width:])):
             fault = f"column {len(cells) + 1} is missing" if len(cells) < width else f"column {width + 1} is extra"
             raise InputError(
                 f"{path}, line {line}: {fault}. The row has {len(cells)} cells and the others have {width}. Put a "
                 "cell that holds the delimiter in quotation marks, or delete a row that is not an example."
             )
-        yield line, cells[:width]
-
-
-def _filled(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells if cell.strip()]
-
-
-def _count_titles(rows: list[Row], width: int) -> int:
-    def is_title(row: Row) -> bool:
-        cells, filled = row[1], _filled(row[1])
-        if not filled or number_text(filled[0]) is not None:
-            return False
-        return len(cells) != width or (width > 1 and len(filled) == 1) or 2 * len(filled) <= width - 1
-
-    return len(list(takewhile(is_title, rows)))
-
-
-def _text_header(rows: list[Row], names: Collection[str]) -> int | None:
-    """The header's position. A title looks like a text without a label, so it is one only if a header follows."""
-    for place in (0, _count_titles(rows, len(rows[-1][1]))) if rows else ():
-        if below := rows[place + 1 :]:
-            cells = rows[place][1]
-            may_head = len(cells) == len(below[-1][1]) and (place == 0 or not any(map(number_text, cells)))
-            if may_head and _heads_texts(cells, below, names):
-                return place
-    return None
-
-
-def _heads_texts(cells: list[str], below: list[Row], names: Collection[str]) -> bool:
-    tops_numbers = False
-    for index, cell in enumerate(cells):
-        column = [row[index].strip() for _, row in below if index < len(row)]
-        # A class may be called `y` or `review`, so a name counts only if it does not come again below.
-        if cell.strip().lower() in names and cell.strip() not in column:
-            return True
-        tops_numbers |= bool(column) and all(map(number_text, column))
-    return tops_numbers and not any(map(number_text, cells))
-
-
-def _heads_numbers(cells: list[str], below: list[Row], label: str | None, place: str) -> bool:
-    filled = _filled(cells)
-    texts = [cell for cell in filled if number_text(cell) is None]
-    if 2 * len(texts) > len(filled):  # unless they are categories, which come again in their own columns
-        rows = [row for _, row in below if row != cells and len(row) == len(cells)]
-        again = [
-            cell for at, cell in enumerate(cells) if cell.strip() in texts and any(row[at] == cell for row in rows)
-        ]
-        return 2 * len(again) <= len(texts)
-    is_a_value = any(text in _filled(row) for text in texts for _, row in below)
-    if not is_a_value and any(text.lower() in LABEL_NAMES or text == label for text in texts):
-        return True
-    # pandas calls the columns of an array 0, 1, 2 …
-    numbers = [cell for cell in filled if cell not in texts]
-    if is_a_value or len(numbers) < 2 or numbers != [str(number) for number in range(len(numbers))]:
-        return False
-    if not texts and len(cells) == len(numbers) < 4:
-        raise InputError(f"{place} could be a header or an example. Put a header with names above the examples.")
-    return True
+        if cells != header:  # which files that were joined repeat
+            yield line, cells[:width]

@@ -34,6 +34,8 @@ class DataRequest:
     finds_counters: bool = False  # and drops any column that only numbers the rows
     every_row: bool = False  # each must get an answer, so none is passed over as a title or as empty
     day_first: bool | None = None  # how to read a date that could be either
+    keeps_gaps: bool = False  # as NaN, in a table of numbers, for a preprocessing to fill
+    format: int = 2  # of the certificate; data is read as it was when that format was written
     size: tuple[int, int] | None = None  # the width and height to which image files are resized
 
 
@@ -62,6 +64,11 @@ class Examples:
     def one(self, position: int) -> Fields:
         """A batch of one example, which need not have the shape of the others."""
         return self.fetch(np.array([position]))
+
+
+def decoded(item: Any) -> Any:
+    """SciPy, HDF5 and Python 2 give names as bytes."""
+    return item.decode(errors="replace") if isinstance(item, bytes) else item
 
 
 def stacked(rows: Sequence[Fields]) -> Fields:

@@ -1,11 +1,16 @@
 """A table as pandas holds it, for a model that does its own preparation."""
 
+import csv
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from adlcert.inputs.data.delimited import GRIDS, Grid, read_grid
 from adlcert.inputs.data.examples import DataRequest
-from adlcert.inputs.data.tables import is_frame
-from adlcert.inputs.files import parsing, table_suffix
+from adlcert.inputs.data.number_cells import NumberReader
+from adlcert.inputs.data.spelling import GAPS, shown_number
+from adlcert.inputs.data.tables import from_grid, is_frame
+from adlcert.inputs.files import kind_of, parsing, read_text
 
 
 def read_frame(data: Any, request: DataRequest) -> Any | None:
@@ -14,6 +19,37 @@ def read_frame(data: Any, request: DataRequest) -> Any | None:
 
     if not isinstance(data, Path):
         return (data if hasattr(data, "iloc") else data.to_pandas()) if is_frame(data) else None
-    read = {".csv": pandas.read_csv, ".parquet": pandas.read_parquet}.get(table_suffix(data))
     with parsing(data, "a table"):
-        return read and read(data)
+        if (kind := kind_of(data)) in GRIDS:
+            return _from_grid(read_grid(data, request, None), data, request)
+        if kind == ".jsonl":
+            text = read_text(data)
+            return pandas.read_json(text.lines(), lines=not text.lines().read(99).lstrip().startswith("["))
+        return pandas.read_parquet(data) if kind == ".parquet" else None
+
+
+def _from_grid(grid: Grid, path: Path, request: DataRequest) -> Any:
+    """Our rules find the table and its decimal mark from the first rows, and pandas reads it."""
+    import pandas
+
+    table, (line, cells), spelled = from_grid(grid, path, request), grid.first[0], {}
+    reader, options = NumberReader(table, request), {"header": None, "names": range(len(cells)), "index_col": False}
+    for name in table.names[:100]:
+        if all(shown_number(cell, table.thousands) or cell.strip().lower() in GAPS for cell in table[name]):
+            for cell, place in zip(table[name], table.places, strict=True):
+                if reader.number(cell, place, name) and table.thousands and table.thousands in cell:
+                    options["thousands"] = table.thousands
+    reader.require_clear_marks()
+    options["decimal"] = [*reader.marks, table.decimal_mark][0]
+    if delimiter := grid.delimiter:
+        above = list(islice(lines := grid.whole.lines(), line - 1 - "".join(cells).count("\n")))
+        spelled = {cell.strip(): cell for row in csv.reader(above, delimiter=delimiter) for cell in row}
+        options["skipinitialspace"] = f'{delimiter} "'.encode() in grid.whole.data[: 2**14]
+        frame = pandas.read_csv(lines, sep=r"\s+" if delimiter == " " else delimiter, low_memory=False, **options)
+    else:
+        frame = pandas.io.parsers.TextParser(grid.whole[line - 1 :].tolist(), **options).read()
+    if not request.every_row and frame[0].hasnans:
+        frame = frame.dropna(how="all", ignore_index=True)
+    names = [spelled.get(name.strip(), name) or f"Unnamed: {at}" for at, name in enumerate(grid.header or ())]
+    kept = [at for at in frame if (grid.header and grid.header[at].strip()) or request.every_row or frame[at].count()]
+    return frame.set_axis(names or frame.columns, axis=1).iloc[:, kept]

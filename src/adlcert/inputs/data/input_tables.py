@@ -33,8 +33,7 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
         keys, _, _ = choose_fields({name: name for name in inputs}, unlabeled, table.source)
         fetch = from_arrays({key: list(table[name]) for key, name in keys.items()}).fetch
         return replace(table_examples(table, request, list(keys.values()), label, fetch), dropped=dropped)
-    marks = table.source, table.decimal_mark
-    reader = RawReader(*marks, request.day_first) if request.raw else NumberReader(*marks)
+    reader = RawReader(table, request) if request.raw else NumberReader(table, request)
     fields, rest = _take(table, inputs, request.aside, reader)
     if request.numeric and request.labelled and label is not None:
         rest.columns[rest.names.index(label)] = quantities(rest, label)
@@ -95,12 +94,13 @@ def _choose(table: DataTable, request: DataRequest, inputs_only: bool) -> tuple[
     features = request.features or () if table.has_header else ()
     if "" in names[1:]:
         raise InputError(f"Column {names.index('', 1) + 1} of {source} has no name. Name it, or delete it.")
-    if missing := [name for name in features if name not in names]:
+    if missing := [name for name in features if name not in table.positions]:
         raise InputError(f"The model reads the columns {listed(missing)}, which are not in {source}.")
     index = IDENTIFIER if request.raw else INDEX
     taken = {*features, *request.aside}
     others = [name for name in names if name not in taken and (name == request.label or not index.fullmatch(name))]
-    label = None if inputs_only else _label_column([n for n in others if n not in request.drop], request, source)
+    drop = set(request.drop)
+    label = None if inputs_only else _label_column([name for name in others if name not in drop], request, source)
     if not (inputs := list(features or (name for name in others if name != label))):
         raise InputError(f"There are no inputs in {source}: its columns are {listed(names)}.")
     return inputs, label

@@ -1,9 +1,7 @@
 """The cells of a table in which every input is a number. They are held as float32, and never scaled."""
 
 import math
-import re
 from array import array
-from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -11,25 +9,23 @@ from typing import Any
 import numpy as np
 
 from adlcert.errors import InputError
-from adlcert.inputs.data.delimited import number_text
-from adlcert.inputs.data.examples import ONLY, Array, Fields
-from adlcert.inputs.data.tables import DataTable, cell_text, is_numeric
-
-_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Fields
+from adlcert.inputs.data.spelling import GAPS, MAY_BE_THOUSANDS, Typed, cell_text, shown_number
+from adlcert.inputs.data.tables import DataTable, is_numeric
 
 
 def quantities(table: DataTable, name: str) -> Array:
     """A column of labels for regression, in float64."""
     if is_numeric(table[name]):
         return table[name].astype(np.float64)
-    reader, values = NumberReader(table.source, table.decimal_mark), []
+    reader, values = NumberReader(table, DataRequest()), []
     for cell, place in zip(map(cell_text, table[name]), table.places, strict=True):
-        if number_text(cell) is None:
+        if (value := reader.number(cell, place, name)) is None:
             raise InputError(
                 f"{table.source}, {place}, column {name}: the label {cell[:40]!r} is not a number. Write it with no "
-                "unit or thousands separator, delete a row that has none, or name the labels with --label."
+                "unit, delete a row that has none, or name the labels with --label."
             )
-        values.append(reader.cell(cell, f"{place}, column {name}"))
+        values.append(value)
     reader.require_clear_marks()
     return np.array(values)
 
@@ -37,17 +33,19 @@ def quantities(table: DataTable, name: str) -> Array:
 class NumberReader:
     """Reads one table's cells, and refuses in `finish` if a decimal mark could be a thousands separator.
 
-    A cell's value never depends on the other cells. They decide only whether the table is refused.
+    If the table keeps to one decimal mark, a cell gets its right value or the table is refused.
     """
 
-    def __init__(self, source: str, usual_mark: str = ".") -> None:
-        self._source, self._usual_mark = source, usual_mark
-        self._first: dict[str, str] = {}  # for each mark, the first cell that has it
-        self._surely_decimal: set[str] = set()
-        self._numbers = array("f")
+    def __init__(self, table: DataTable, request: DataRequest) -> None:
+        self._source, self._usual_mark, self._thousands = table.source, table.decimal_mark, table.thousands
+        self._request, self._numbers = request, array("f")
+        self.marks: dict[str, str] = {}  # each with the first cell that has it
+        self._surely_decimal = set(".,".strip(table.thousands) if table.thousands else "")
+        self._whole: set[str] = set()  # the columns that have a number without a mark
+        self._doubtful: dict[str, str] = {}  # and those that have one such as 2.040
 
     def add(self, columns: dict[str, Any], places: list[str]) -> None:
-        numbers = self.plain(columns.values()) or [self._column(*named, places) for named in columns.items()]
+        numbers = self.plain(columns) or [self._column(*named, places) for named in columns.items()]
         with np.errstate(over="ignore"):
             self._numbers.frombytes(np.array(numbers, np.float32).reshape(len(columns), -1).T.tobytes())
 
@@ -55,38 +53,52 @@ class NumberReader:
         self.require_clear_marks()
         return {ONLY: np.frombuffer(self._numbers, np.float32).reshape(-1, len(names))}
 
-    def plain(self, columns: Collection[Any]) -> list[float] | None:
-        """The quick way, where every cell is text that Python's `float` reads as `cell` would."""
+    def plain(self, columns: dict[str, Any]) -> list[float] | None:
+        """The quick way, where every cell is text that Python's `float` reads as `number` would."""
         with suppress(TypeError, ValueError):
-            joined = "".join(map("".join, columns))
-            if "_" not in joined and ("." not in joined or "." in self._surely_decimal):
-                numbers = list(map(float, chain.from_iterable(columns)))
+            joined = "".join(map("".join, columns.values()))
+            if "_" not in joined and ("." not in joined or "." in self._surely_decimal & self.marks.keys()):
+                numbers = list(map(float, chain.from_iterable(columns.values())))
+                self._whole.update(columns)
                 return numbers if math.isfinite(sum(numbers)) else None
         return None
 
     def _column(self, name: str, cells: Any, places: list[str]) -> Any:
         if is_numeric(cells):
             return cells
-        return [self.cell(cell_text(cell), f"{at}, column {name}") for cell, at in zip(cells, places, strict=True)]
+        rows = zip(map(cell_text, cells), places, strict=True)
+        return self.plain({name: cells}) or [self._cell(cell, place, name) for cell, place in rows]
 
-    def cell(self, cell: str, place: str) -> float:
-        if not cell.strip():
-            raise InputError(f"{self._source}, {place}: the cell is empty. Fill it in by a rule fixed beforehand.")
-        if (text := number_text(cell)) is None:
-            raise InputError(
-                f"{self._source}, {place}: {cell[:40]!r} is not a number. Inputs are plain numbers, with no unit or "
-                "thousands separator. If the column is no input, leave it out with --drop; if it is the labels, name "
-                "it with --label. Without --model, `train` reads any table."
-            )
-        for mark in {".", ","}.intersection(text):
-            self._first.setdefault(mark, f"{place} has {cell!r}")
-            if mark == self._usual_mark or not _MAY_BE_THOUSANDS.fullmatch(text):
-                self._surely_decimal.add(mark)
+    def _cell(self, cell: str, place: str, name: str) -> float:
+        if (value := self.number(cell, place, name)) is not None:
+            return value
+        if self._request.keeps_gaps and cell.strip().lower() in GAPS:
+            return float(cell) if "inf" in cell.lower() else math.nan
+        fault = f"{cell[:40]!r} is not a number" if cell.strip() else "the cell is empty"
+        raise InputError(
+            f"{self._source}, {place}, column {name}: {fault}. Inputs are numbers with no unit, and gaps need a fixed "
+            "rule in --preprocess. If the column is no input, leave it out with --drop; if it is the labels, name it "
+            "with --label. Without --model, `train` reads any table."
+        )
+
+    def number(self, cell: str, place: str, name: str) -> float | None:
+        if (text := shown_number(cell, self._thousands)) is None or isinstance(cell, Typed):
+            return None if text is None else float(text)
+        mark, where = "." if "." in text else "," * ("," in text), f"{place}, column {name} has {cell!r}"
+        if not mark:
+            self._whole.add(name)
+        elif self.marks.setdefault(mark, where) and MAY_BE_THOUSANDS.fullmatch(text):
+            self._doubtful.setdefault(name, where)
+        else:
+            self._surely_decimal.add(mark)
         return float(text.replace(",", "."))
 
     def require_clear_marks(self) -> None:
         fix = "Save the table with decimal points, no thousands separators, and commas between the cells."
-        if len(self._first) > 1:
-            raise InputError(f"{self._source} mixes points and commas: {', and '.join(self._first.values())}. {fix}")
-        for mark in self._first.keys() - self._surely_decimal:
-            raise InputError(f"{self._source}, {self._first[mark]}, where {mark!r} may separate thousands. {fix}")
+        if len(self.marks) > 1:
+            raise InputError(f"{self._source} mixes points and commas: {', and '.join(self.marks.values())}. {fix}")
+        for mark in self.marks.keys() - self._surely_decimal:
+            for name, where in self._doubtful.items():
+                if mark != self._usual_mark or (name in self._whole and self._request.format > 1):
+                    fix += " If it is a decimal mark, write a fourth digit after it in one cell."
+                    raise InputError(f"{self._source}, {where}, where {mark!r} may separate thousands. {fix}")

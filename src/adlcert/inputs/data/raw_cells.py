@@ -12,10 +12,10 @@ import numpy as np
 
 from adlcert.certificate.builtin.table import DATE, FIRST_TEXT, GAP, KINDS, LARGEST, NUMBER, NUMBERS
 from adlcert.errors import InputError
-from adlcert.inputs.data.delimited import GAPS, number_text
-from adlcert.inputs.data.examples import Array, Fields
+from adlcert.inputs.data.examples import Array, DataRequest, Fields
 from adlcert.inputs.data.number_cells import NumberReader
-from adlcert.inputs.data.tables import cell_text
+from adlcert.inputs.data.spelling import GAPS, cell_text
+from adlcert.inputs.data.tables import DataTable
 
 _ROWS_AT_ONCE = 4096
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -25,7 +25,7 @@ _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d)((?:[ T]\d.*)
 
 def text_kind(text: str) -> int:
     """Spaces around it, case and the spelling of accents make no difference."""
-    plain = unicodedata.normalize("NFC", text.strip()).casefold()
+    plain = unicodedata.normalize("NFKC", text.strip()).casefold()
     return GAP if plain in GAPS else FIRST_TEXT + zlib.crc32(plain.encode(errors="replace")) % (2**31 - FIRST_TEXT)
 
 
@@ -39,8 +39,8 @@ def from_numbers(values: Array) -> Fields:
 class RawReader:
     """The other cells decide only whether the table is refused, and whether its dates give the day or month first."""
 
-    def __init__(self, source: str, usual_mark: str = ".", day_first: bool | None = None) -> None:
-        self._source, self._marks, self.day_first = source, NumberReader(source, usual_mark), day_first
+    def __init__(self, table: DataTable, request: DataRequest) -> None:
+        self._source, self._marks, self.day_first = table.source, NumberReader(table, request), request.day_first
         self._waiting: dict[str, list[Any]] = defaultdict(list)
         self._places: list[str] = []
         self._read: dict[str, list[Fields]] = defaultdict(list)
@@ -72,7 +72,7 @@ class RawReader:
 
     def _flush(self) -> None:
         for name, cells in self._waiting.items():
-            if (numbers := self._marks.plain([cells])) is not None:
+            if (numbers := self._marks.plain({name: cells})) is not None:
                 self._read[name].append(from_numbers(np.array(numbers)))
             else:
                 rows = zip(map(cell_text, cells), self._places, strict=True)
@@ -83,10 +83,12 @@ class RawReader:
         self._waiting, self._places = defaultdict(list), []
 
     def _cell(self, text: str, place: str, name: str) -> tuple[float, int]:
-        if number_text(text) is not None:
-            return max(-LARGEST, min(LARGEST, self._marks.cell(text, f"{place}, column {name}"))), NUMBER
+        if (number := self._marks.number(text, place, name)) is not None:
+            return max(-LARGEST, min(LARGEST, number)), NUMBER
         found = 0.0, text_kind(text)
-        if (match := _YEAR_FIRST.fullmatch(text.strip())) and (days := _days(*match.groups())) is not None:
+        if (match := _YEAR_FIRST.fullmatch(_month_numbered(text.strip()))) and (
+            days := _days(*match.groups())
+        ) is not None:
             found = days, DATE
         elif match := _YEAR_LAST.fullmatch(text.strip()):
             first, mark, second, year, time = match.groups()
@@ -115,6 +117,14 @@ def _typed(cells: Array) -> Fields:
         return from_numbers(cells / np.timedelta64(1, "D") if cells.dtype.kind == "m" else cells)
     fields = from_numbers((cells - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
     return fields | {KINDS: np.where(fields[KINDS] == GAP, GAP, DATE).astype(np.int32)}
+
+
+def _month_numbered(text: str) -> str:
+    forms = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+    for form in forms if re.fullmatch(r"\w+[- ][^\W\d]+[- ]\d+|\w+ \d+, \d+", text) else ():
+        with suppress(ValueError):
+            return datetime.strptime(text, form).isoformat()
+    return text
 
 
 def _days(year: str, month: str, day: str, time: str) -> float | None:

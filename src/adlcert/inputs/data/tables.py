@@ -1,10 +1,10 @@
-"""Tables of numbers or of texts: CSV, TSV, Parquet, JSON Lines and DataFrames, each as named columns."""
+"""Tables of numbers or of texts: CSV, TSV, worksheets, Parquet, JSON and DataFrames, each as named columns."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from adlcert.errors import InputError, listed
-from adlcert.inputs.data.delimited import Row, number_text, read_delimited, text_lines
-from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array
-from adlcert.inputs.files import parsing, table_suffix
+from adlcert.inputs.data.delimited import GRIDS, HEAD, Grid, read_grid
+from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, decoded
+from adlcert.inputs.data.headers import Row
+from adlcert.inputs.data.spelling import cell_text, number_text, thousands_mark
+from adlcert.inputs.files import kind_of, parsing, read_text
 
 INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
 Block = tuple[list[str], list[Any]]  # some rows: the place of each, such as "line 3", and the cells of each column
 
-_DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".data")
-_BLOCK = 32  # rows; a file of numbers is never in memory as text all at once
+_BLOCK = 32  # rows; a file of numbers is never in memory as cells all at once
 
 
 @dataclass
@@ -32,10 +33,13 @@ class DataTable:
     has_header: bool = True
     index: Mapping[str, Any] = field(default_factory=dict)  # pandas's, which is never an input or the label
     decimal_mark: str = "."  # the likely one
+    thousands: str = ""  # the other one, if the first rows leave no doubt
     more: Iterable[Block] = ()  # the rows that follow `columns`, in a delimited file of numbers
+    decisions: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self.names = [str(name).strip() for name in self.names]
+        self.names = [str(decoded(name)).strip() for name in self.names]
+        self.positions = {name: at for at, name in enumerate(self.names)}
         if not self.places:
             raise InputError(f"There are no rows in {self.source}.")
         if repeated := [name or "nothing" for name, count in Counter(self.names).items() if count > 1]:
@@ -44,23 +48,36 @@ class DataTable:
             )
 
     def __getitem__(self, name: str) -> Any:
-        return self.columns[self.names.index(name)]
+        return self.columns[self.positions[name]]
 
 
 def read_table(data: Any, request: DataRequest, text_names: Collection[str] | None = None) -> DataTable | None:
-    """None if `data` is no table. `text_names` is as for `read_delimited`."""
+    """None if `data` is no table. `text_names` is as for `read_grid`."""
     if not isinstance(data, Path):
-        return _from_frame(data, "the table") if is_frame(data) else None
-    if (suffix := table_suffix(data)) in _DELIMITED:
-        return _from_delimited(data, request, text_names)
-    return TABLE_FILES[suffix](data) if suffix in TABLE_FILES else None
+        is_array = isinstance(data, np.ndarray) and (data.dtype.names or (not text_names and _is_mixed(data)))
+        return _from_frame(data, "the table", request) if is_array or is_frame(data) else None
+    if (kind := kind_of(data)) in GRIDS:
+        return from_grid(read_grid(data, request, text_names), data, request)
+    if kind == ".parquet":
+        import pyarrow.parquet
+
+        with parsing(data, "Parquet"):
+            return _from_frame(pyarrow.parquet.read_table(data), str(data), request)
+    return _from_json(data) if kind == ".jsonl" else None
+
+
+def _is_mixed(array: Array) -> bool:
+    """It holds more than numbers, as the result of `DataFrame.to_numpy` may."""
+    may_be = array.ndim == 2 and array.dtype.kind in "OSU"
+    return may_be and not all(isinstance(item, int | float | np.number) for item in array.flat)
 
 
 def table_examples(
     table: DataTable, request: DataRequest, inputs: Sequence[str], label: str | None, fetch: Callable[[Array], Fields]
 ) -> Examples:
     """The examples whose inputs `fetch` gives, with the rest of the table as their labels and what is left out."""
-    decisions = [] if table.has_header else ["The table has no header, so its columns are numbered from 1."]
+    decisions = [*table.decisions]
+    decisions += [] if table.has_header else ["The table has no header, so its columns are numbered from 1."]
     decisions.append(f"The inputs are the columns {listed(inputs, most=20)}, in that order.")
     labels = None
     if request.labelled and label is not None:
@@ -78,11 +95,12 @@ def dropped_among(inputs: Sequence[str], table: DataTable, request: DataRequest)
     """The inputs that --drop names, with their places. Columns that are asked for by name are all kept."""
     if request.features and table.has_header:
         return {}
-    if unknown := [name for name in request.drop if name not in table.names]:
+    drop = set(request.drop)
+    if unknown := [name for name in request.drop if name not in table.positions]:
         raise InputError(f"{table.source} has no column {listed(unknown)} to drop. It has {listed(table.names, 30)}.")
-    if request.label in request.drop or set(inputs) <= set(request.drop):
+    if request.label in drop or set(inputs) <= drop:
         raise InputError(f"--drop leaves {table.source} without its labels or without inputs.")
-    return {name: place for place, name in enumerate(inputs) if name in request.drop}
+    return {name: place for place, name in enumerate(inputs) if name in drop}
 
 
 def is_frame(data: Any) -> bool:
@@ -91,10 +109,6 @@ def is_frame(data: Any) -> bool:
 
 def is_numeric(column: Any) -> bool:
     return isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and bool(np.isfinite(column).all())
-
-
-def cell_text(cell: Any) -> str:
-    return "" if cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT")) else str(cell)
 
 
 def _label(cell: Any, place: str) -> Any:
@@ -106,15 +120,14 @@ def _label(cell: Any, place: str) -> Any:
     return number.replace(",", ".") if number and not text.isalpha() else text
 
 
-def _from_delimited(path: Path, request: DataRequest, text_names: Collection[str] | None) -> DataTable:
-    delimiter, header, rows = read_delimited(path, request, text_names)
-    first = list(islice(rows, 20 if text_names is None else None))
-    names = header or [str(number) for number, _ in enumerate(first[0][1], 1)]
-    # Among numbers, a column with no name and nothing in it comes from a stray delimiter or a spreadsheet's margin.
-    unnamed = [column for column, name in enumerate(names) if text_names is None and not (header and name.strip())]
-    blank = [column for column in unnamed if not any(cells[column].strip() for _, cells in first)]
+def from_grid(grid: Grid, path: Path, request: DataRequest) -> DataTable:
+    header, first = grid.header, grid.first  # NumPy's savetxt puts # before a header
+    names = [header[0].removeprefix("#"), *header[1:]] if header else list(map(str, range(1, len(first[0][1]) + 1)))
+    # A column with no name and nothing in it comes from a stray delimiter or a spreadsheet's margin.
+    unnamed = (column for column, name in enumerate(names) if not (header and name.strip()))
+    blank = {column for column in unnamed if not any(cells[column].strip() for _, cells in first)}
     if request.every_row and not header and len(names) - len(request.drop) - 1 <= (request.width or 0):
-        blank = []  # in a few rows, an input may have only gaps
+        blank = set()  # in a few rows, an input may have only gaps
 
     def kept(items: Iterable[Any]) -> list[Any]:
         return [item for column, item in enumerate(items) if column not in blank]
@@ -125,63 +138,57 @@ def _from_delimited(path: Path, request: DataRequest, text_names: Collection[str
                 raise InputError(f"{path}, line {line}: column {stray[0] + 1} has a value here but is empty above.")
         return [f"line {line}" for line, _ in some], kept(zip(*(cells for _, cells in some), strict=True))
 
-    more: Iterator[Block] = map(block, iter(lambda: list(islice(rows, _BLOCK)), []))
-    mark = "," if delimiter == ";" else "."
-    return DataTable(str(path), kept(names), *block(first), has_header=header is not None, decimal_mark=mark, more=more)
+    more: Iterator[Block] = map(block, iter(lambda: list(islice(grid.later, _BLOCK)), []))
+    table = DataTable(str(path), kept(names), *block(first), header is not None, more=more, decisions=grid.decisions)
+    some = (table[name][:HEAD] for name in table.names[:100] if name not in request.drop and request.format > 1)
+    return replace(table, decimal_mark="," if grid.delimiter == ";" else ".", thousands=thousands_mark(chain(*some)))
 
 
-def _from_frame(frame: Any, source: str) -> DataTable:
-    """A pandas DataFrame or an Arrow table."""
-    if hasattr(frame, "iloc"):
+def _from_frame(frame: Any, source: str, request: DataRequest) -> DataTable:
+    """A DataFrame, an Arrow table, an array of records, or a matrix of cells."""
+    index, has_header = {}, True
+    if isinstance(frame, np.ndarray):
+        has_header = frame.dtype.names is not None
+        columns = [(name, frame[name]) for name in frame.dtype.names or ()] or list(enumerate(frame.T, 1))
+    elif hasattr(frame, "iloc"):
         columns = [(name, column.to_numpy()) for name, column in frame.items()]
-        index = {}
         for at, name in enumerate(frame.index.names):
             level = frame.index.get_level_values(at)
             if name or level.dtype.kind == "O" or (level.dtype.kind in "iu" and not level.is_unique):
                 index[str(name or (f"index level {at}" if frame.index.nlevels > 1 else "index"))] = level
     else:
         saved = (frame.schema.pandas_metadata or {}).get("index_columns", ())
-        columns = list(zip(frame.column_names, map(np.asarray, frame.columns), strict=True))
+        # Converted as it is, a categorical column would get a real category in each gap.
+        coded = [hasattr(kind, "index_type") and request.format > 1 for kind in frame.schema.types]
+        plain = (cells.cast(cells.type.value_type) if coded[at] else cells for at, cells in enumerate(frame.columns))
+        columns = list(zip(frame.column_names, map(np.asarray, plain), strict=True))
         index = {name: column for name, column in columns if name in saved}
         columns = [(name, column) for name, column in columns if name not in saved]
-    places = [f"row {number}" for number in range(1, len(frame) + 1)]
-    return DataTable(source, [name for name, _ in columns], places, [column for _, column in columns], index=index)
+    names, cells = [name for name, _ in columns], [column for _, column in columns]
+    if request.format > 1:
+        cells = [np.fromiter(map(decoded, column), object) if column.dtype.kind in "OS" else column for column in cells]
+    return DataTable(source, names, [f"row {number}" for number in range(1, len(frame) + 1)], cells, has_header, index)
 
 
-def _from_parquet(path: Path) -> DataTable:
-    import pyarrow.parquet
-
-    with parsing(path, "Parquet"):
-        return _from_frame(pyarrow.parquet.read_table(path), str(path))
-
-
-def _from_json_lines(path: Path) -> DataTable:
-    records: list[Any] = []
-    places: list[str] = []
-    for number, line in enumerate(text_lines(path), 1):
-        if line.strip():
-            try:
-                records.append(json.loads(line, object_pairs_hook=_without_repeats))
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{path}, line {number} is not JSON ({error}). Write one object a line.") from None
-            if not isinstance(records[-1], dict):
-                raise InputError(f'{path}, line {number} is not an object such as {{"x": [1, 2], "label": 0}}.')
-            if extra := listed(key for key in records[-1] if key not in records[0]):
-                raise InputError(f"{path}, line {number} has {extra}, which {places[0]} lacks. Give all the same keys.")
-            places.append(f"line {number}")
-    names = list(chain(*records[:1]))
-    return DataTable(str(path), names, places, [[record.get(name) for record in records] for name in names])
+def _from_json(path: Path) -> DataTable:
+    """One object a line, or one array of objects."""
+    lines = {f"line {number}": line for number, line in enumerate(read_text(path).lines(), 1) if line.strip()}
+    is_array = re.match(r"\s*\[\s*\{", "".join(islice(lines.values(), 2)))
+    records: dict[str, Any] = {}
+    for place, text in [("line 1", "".join(lines.values()))] if is_array else lines.items():
+        try:
+            read = json.loads(text, object_pairs_hook=_without_repeats)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, {place} is not JSON ({error}). Write one object a line.") from None
+        records |= {f"record {at}": item for at, item in enumerate(read, 1)} if is_array else {place: read}
+    for place, record in records.items():
+        if not isinstance(record, dict) or all(isinstance(cell, dict) for cell in record.values()):
+            raise InputError(f'{path}, {place} is not one example, such as {{"x": [1, 2], "label": 0}}.')
+    names = list(dict.fromkeys(chain.from_iterable(records.values())))
+    return DataTable(str(path), names, list(records), [[row.get(name) for row in records.values()] for name in names])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record := dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
     return record
-
-
-TABLE_FILES: dict[str, Callable[[Path], DataTable]] = {
-    ".parquet": _from_parquet,
-    ".pq": _from_parquet,
-    ".jsonl": _from_json_lines,
-    ".ndjson": _from_json_lines,
-}

@@ -11,11 +11,11 @@ from torch.utils.data import DataLoader
 from adlcert.errors import InputError, listed
 from adlcert.inputs.code import users_code
 from adlcert.inputs.data.datasets import loader_dataset, require_positions
-from adlcert.inputs.data.delimited import number_text
-from adlcert.inputs.data.examples import ONLY, DataRequest, Examples
+from adlcert.inputs.data.examples import ONLY, DataRequest, Examples, decoded
 from adlcert.inputs.data.number_cells import quantities
 from adlcert.inputs.data.roles import LABEL_NAMES, are_parts, find_label
-from adlcert.inputs.data.tables import INDEX, DataTable, cell_text, dropped_among, read_table, table_examples
+from adlcert.inputs.data.spelling import cell_text, number_text
+from adlcert.inputs.data.tables import INDEX, DataTable, dropped_among, read_table, table_examples
 from adlcert.inputs.files import existing_file
 
 TEXT_NAMES = (
@@ -33,6 +33,10 @@ def read_texts(data: Any, request: DataRequest, wanted: tuple[str, ...] | None) 
     rows = np.empty((len(table.places), len(texts)), object)
     for index, name in enumerate(texts):
         rows[:, index] = _texts(table, name)
+    if request.labelled and label and not (request.label or request.numeric) and len(texts) == 1:
+        texts_differ, labels_differ = (len(set(map(str, table[name]))) for name in (texts[0], label))
+        if labels_differ > max(10, 4 * texts_differ):
+            raise InputError(f"The labels in {table.source} seem to come first. If so, pass --label {texts[0]}.")
     if request.numeric and request.labelled and label is not None:
         table.columns[table.names.index(label)] = quantities(table, label)
     examples = table_examples(table, request, texts, label, lambda at: {ONLY: rows[at]})
@@ -46,7 +50,7 @@ def _as_table(data: Any, request: DataRequest, wanted: tuple[str, ...]) -> DataT
     if table := read_table(existing_file(data) if is_file else data, request, names):
         return table
     if is_file:
-        raise InputError(f"{data} is not a table of texts. {_RAW}, as CSV, TSV, JSON Lines or Parquet.")
+        raise InputError(f"{data} is not a table of texts. {_RAW}, as CSV, TSV, xlsx, JSON Lines or Parquet.")
     with users_code("Reading the data"):
         data = loader_dataset(data) if isinstance(data, DataLoader) else data
         if are_parts(data, request) and not isinstance(data[0], str):
@@ -111,7 +115,7 @@ def _choose(table: DataTable, request: DataRequest, wanted: tuple[str, ...] | No
 
 
 def _texts(table: DataTable, name: str) -> list[str]:
-    cells, source, column = table[name], table.source, f"column {name}"
+    cells, source, column = list(map(decoded, table[name])), table.source, f"column {name}"
     for cell, place in zip(cells, table.places, strict=True):
         if not cell_text(cell).strip():
             raise InputError(f"{source}, {place}, {column}: the text is empty. Delete a row that is not an example.")

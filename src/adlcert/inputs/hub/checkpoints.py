@@ -3,28 +3,49 @@
 import copy
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 from adlcert.certificate.state import State
 from adlcert.errors import InputError, listed
 from adlcert.inputs.checkpoints.matching import bare_name, read_checkpoint, refuse_faults
 from adlcert.inputs.checkpoints.weight_files import find_state, read_weight_file
-from adlcert.inputs.hub.classifiers import HubClassifier
+from adlcert.inputs.data.examples import DataRequest, Examples
+from adlcert.inputs.hub.classifiers import HubClassifier, ImageClassifier
 from adlcert.inputs.hub.loading import LOADING, calling
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.models.architecture import read_architecture
+
+_WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel)
+
+
+class HubModel:
+    """A hub classifier, as the `Published` that the rest of adlcert sees."""
+
+    def __init__(self, module: HubClassifier) -> None:
+        self._module, publication = module, module.publication
+        self.name, self.description = publication.name, publication.description
+        self.arguments, self.outputs_stated = publication.arguments, publication.outputs_stated
+        self.takes_preprocess = isinstance(module, ImageClassifier)
+
+    def read_data(self, data: Any, request: DataRequest) -> Examples:
+        return self._module.preparation.read(data, request)
+
+    def read_checkpoint(self, source: Any) -> State:
+        return read_fine_tuned(source, self._module)
 
 
 def loaded_classifier(model: Any) -> Any:
     """The transformers classifier that `model` is or wraps, if that was loaded by name. Otherwise None."""
     if not isinstance(model, nn.Module):
         return None
-    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(model, "_orig_mod"):
+    if isinstance(model, _WRAPPERS) or hasattr(model, "_orig_mod"):
         return loaded_classifier(next(model.children()))
     inner: Any = model
     inner = inner.get_base_model() if _is_adapted(model) else inner
@@ -92,7 +113,7 @@ def _unwrapped(saved: State, body: str) -> State:
 
 
 def _with_adapter(folder: Path, module: HubClassifier) -> State:
-    if not any(folder.glob("adapter_model.*")):  # or PEFT would look for it on the hub
+    if not (files := sorted(folder.glob("adapter_model.*"), key=lambda path: path.suffix != ".safetensors")):
         raise InputError(f"{folder} has no adapter_model.safetensors. Save the adapter again.")
     network = module.as_transformers()
     before = {key: network.state_dict()[key].clone() for key in module.publication.unpublished}
@@ -103,7 +124,10 @@ def _with_adapter(folder: Path, module: HubClassifier) -> State:
         if getattr(config, "megatron_config", None):
             raise InputError(f"{folder} asks for Megatron, and loading it would import a module that it names.")
         try:
-            adapted = PeftModel.from_pretrained(network, str(folder), config=config, strict_adapter_check="error")
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as bare:  # PEFT reads only from a folder
+                saved = {bare_name(key): tensor.clone() for key, tensor in read_weight_file(files[0]).items()}
+                save_file(saved, Path(bare, "adapter_model.safetensors"))
+                adapted = PeftModel.from_pretrained(network, bare, config=config, strict_adapter_check="error")
         except KeyError as error:
             raise InputError(
                 f"{folder} lacks {error}. Is it a classifier's adapter for {module.publication.name}?"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,8 @@ def calling(package: str, purpose: str) -> Iterator[None]:
         raise InputError(f"Cannot {purpose} without the package {package}. In adlcert's folder: pip install '.[hub]'")
     from transformers.utils import logging
 
-    verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     logging.set_verbosity_error()
     try:
         with reported(lambda error: f"Cannot {purpose}. {_cause(error)}"):
@@ -62,14 +63,10 @@ def _cause(error: BaseException) -> str:
     return " ".join(str(error).split())[:400]
 
 
-def _without_bar(factory: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    return factory(*args, **kwargs | {"disable": True})
-
-
 def _config(name: str, source: dict[str, Any], settings: HubSettings) -> Any:
     from transformers import AutoConfig
 
-    if _json_file(name, "adapter_config.json", settings):
+    if _file(name, "adapter_config.json", settings, matters=False):
         raise InputError(f"{name} is an adapter. Name its base model as {PREFIX}NAME, and give it as --weights.")
     config = AutoConfig.from_pretrained(name, **source)
     if getattr(config, "quantization_config", None):
@@ -83,6 +80,7 @@ def _config(name: str, source: dict[str, Any], settings: HubSettings) -> Any:
 def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: HubSettings) -> TextClassifier:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+    _file(name, "tokenizer_config.json", settings)  # transformers would do without it
     tokenizer = AutoTokenizer.from_pretrained(name, **source)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{name} has no tokenizer files. Save the published tokenizer beside the model.")
@@ -91,13 +89,15 @@ def _text_classifier(name: str, config: Any, source: dict[str, Any], settings: H
     if getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = tokenizer.pad_token_id
     longest = min(tokenizer.model_max_length, max(0, getattr(config, "max_position_embeddings", 0)) or 2**30)
-    usual = _json_file(name, "sentence_bert_config.json", settings).get("max_seq_length") or USUAL_LENGTH
-    if (length := settings.max_length or min(usual, longest)) > longest:
+    usual = settings.max_length or _json_file(name, "sentence_bert_config.json", settings).get("max_seq_length")
+    if (length := settings.max_length or min(usual or USUAL_LENGTH, longest)) > longest:
         raise InputError(f"{name} reads at most {longest} tokens, so max_length cannot be {length}.")
     network, new = _network(AutoModelForSequenceClassification, name, config, source)
     has_head = f"{_last_layer(network, name)}.weight" not in new
-    first = _json_file(name, "1_Pooling/config.json", settings).get("pooling_mode_cls_token")
-    pooling = settings.choose_pooling("own" if has_head else "first" if first else "mean")
+    pooled = {} if has_head or settings.pooling else _json_file(name, "1_Pooling/config.json", settings)
+    pooling = settings.choose_pooling(
+        "own" if has_head else "first" if pooled.get("pooling_mode_cls_token") else "mean"
+    )
     publication = _publication(network, name, new, pooling, settings.model_copy(update={"max_length": length}))
     columns = tuple(settings.columns) if settings.columns else None
     return TextClassifier(network, publication, Tokenising(tokenizer, length, columns))
@@ -163,10 +163,19 @@ def _json_file(name: str, file: str, settings: HubSettings) -> dict[str, Any]:
     return json.loads(Path(path).read_bytes()) if (path := _file(name, file, settings)) else {}
 
 
-def _file(name: str, file: str, settings: HubSettings) -> str | None:
-    """None if the model has no such file."""
-    from transformers.utils import cached_file
+def _file(name: str, file: str, settings: HubSettings, *, matters: bool = True) -> str | None:
+    """None if the model has no such file. One that cannot be asked for is not thereby absent."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
-    with suppress(OSError):
-        return cached_file(name, file, revision=settings.revision)
-    return None
+    if Path(name).is_dir():
+        return str(path) if (path := Path(name, file)).is_file() else None
+    try:
+        return hf_hub_download(name, file, revision=settings.revision)
+    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        is_absent = isinstance(error, errors.RemoteEntryNotFoundError)
+        if is_absent or not matters or try_to_load_from_cache(name, file, revision=settings.revision):
+            return None
+        raise InputError(
+            f"The hub cannot be reached, and its cache does not say whether {name} has {file}, which would change the "
+            f"model. Run this once with a connection, or name a folder that holds all of the model's files."
+        ) from error

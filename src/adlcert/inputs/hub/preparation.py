@@ -12,6 +12,7 @@ from PIL import Image
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields, as_numbers
+from adlcert.inputs.data.images import as_shown
 from adlcert.inputs.data.layout import plain_layout
 from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.data.texts import read_texts
@@ -91,7 +92,9 @@ class Resizing(Preparation):
         images = read_examples(data, replace(request, parameters=("pixel_values",), required=1, width=None))
 
         def picture(position: int) -> Image.Image:
-            return _picture(images.one(position)[ONLY][0])  # one at a time, since their sizes may differ
+            return _picture(
+                images.one(position)[ONLY][0], request.format
+            )  # one at a time, since their sizes may differ
 
         def fetch(positions: Array) -> Fields:
             return {ONLY: self([picture(position) for position in positions.tolist()])["pixel_values"]}
@@ -117,9 +120,9 @@ def resizing(processor: Any, resolution: int | None, network: Any) -> Resizing:
     return Resizing(processor, scaled, "interpolate_pos_encoding" in inspect.signature(network.forward).parameters)
 
 
-def _picture(item: Any) -> Image.Image:
+def _picture(item: Any, format: int = 2) -> Image.Image:
     if isinstance(item, Image.Image):
-        return item.convert("RGB")
+        return as_shown(item, format).convert("RGB")
     stored = np.asarray(item)[np.newaxis]
     layout = plain_layout(stored, scale=True)
     if stored.dtype != np.uint8 or len(layout.shape) != 3 or layout.shape[0] not in (1, 3, 4):
@@ -129,4 +132,4 @@ def _picture(item: Any) -> Image.Image:
             "stored. If you have prepared them already, pass a --preprocess function that returns its input."
         )
     pixels = stored[0] if layout.channels_last else stored.reshape(layout.shape).transpose(1, 2, 0)
-    return Image.fromarray(pixels[..., 0] if layout.shape[0] == 1 else pixels).convert("RGB")
+    return _picture(Image.fromarray(pixels[..., 0] if layout.shape[0] == 1 else pixels), format)

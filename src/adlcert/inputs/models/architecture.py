@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
+from torch.nn.utils import prune
+from torch.optim.swa_utils import AveragedModel
 
 from adlcert.certificate.captured import is_table, tables_of
 from adlcert.certificate.origin import Origin, watch
@@ -17,6 +19,8 @@ from adlcert.certificate.state import State, plain, tensors, with_state
 from adlcert.errors import InputError
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.models.published import Published
+
+COUNTERS = ("n_averaged", "total_ops", "total_params")  # the buffers that averaging and profilers add
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Model:
     fine_tuned: Any = None  # the transformers model that the user passed in place of `hf:NAME`
 
 
-def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None) -> Model:
+def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None, format: int = 2) -> Model:
     """`model` is `file.py:name`, `package.module:name`, a builder, a module or a scikit-learn model."""
     keywords = read_keywords(arguments)
     label = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
@@ -48,6 +52,8 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None)
             raise InputError(f"{label} is already built, so it takes no arguments. Name its class or function.")
     if isinstance(model, nn.Module):
         module = private_copy(model)
+        if not built and format > 1:  # an auditor's code builds the model without what tools have added to it
+            module = _without_tools(module)
         if build:
             return Model(module, built, origin=Origin(build, deploy=partial(_deployed, build.builder)))
         deploy = partial(_deployed, lambda: private_copy(builder() if builder else module).train())
@@ -92,6 +98,21 @@ def private_copy(module: nn.Module) -> nn.Module:
     if any(tensor.is_meta for tensor in held.values()):
         raise InputError("The model's tensors are on the meta device and hold no values. Build it on the CPU.")
     return copied.float().cpu().eval() if lazy_tensors(copied) else with_state(copied, held)
+
+
+def _without_tools(module: nn.Module) -> nn.Module:
+    """Changes `module`, which loses its averaging wrappers, its pruning masks and a profiler's counters."""
+    if isinstance(module, AveragedModel):
+        return _without_tools(module.module)
+    for hook in list(module._forward_pre_hooks.values()):
+        if isinstance(hook, prune.BasePruningMethod):
+            prune.remove(module, hook._tensor_name)
+    for name in COUNTERS:
+        module._buffers.pop(name, None)
+    module._modules.update(
+        {name: _without_tools(layer) for name, layer in module._modules.items() if layer is not None}
+    )
+    return module
 
 
 def own_state(module: nn.Module) -> State:
