@@ -37,6 +37,9 @@ def on_the_hub(tmp_path):
     """The name of a tiny BERT in the hub's local cache."""
     home, commit = tmp_path / "cache" / "models--tests--tiny", "0123456789" * 4
     publish("bert", home / "snapshots" / commit)
+    for absent in ("sentence_bert_config.json", "1_Pooling/config.json"):  # as the hub's answers are remembered
+        (marker := home / ".no_exist" / commit / absent).parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
     (home / "refs").mkdir()
     (home / "refs" / "main").write_text(commit)
     return "tests/tiny"

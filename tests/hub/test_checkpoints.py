@@ -5,6 +5,7 @@ import pytest
 import torch
 import transformers as hf
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import adlcert
 from tests.hub.common import evidence_for, image_processor, pictures, reviews, scores_of, shaken, subject_of, tokenizer
@@ -53,6 +54,9 @@ def test_an_adapter_saved_or_in_memory(published):
     (model := adapted(published("roberta"))).save_pretrained("adapter")
     for weights in ("adapter", "adapter/adapter_model.safetensors", model):
         assert_scores_as(subject_of(published("roberta"), TEXTS, weights), model)
+    saved = load_file(path := "adapter/adapter_model.safetensors")
+    save_file({key.replace("model.roberta", "model._orig_mod.roberta"): t.clone() for key, t in saved.items()}, path)
+    assert_scores_as(subject_of(published("roberta"), TEXTS, "adapter"), model)
     assert any("lora" in name for name in model.state_dict())  # the user's own is not merged
 
 

@@ -168,3 +168,12 @@ def test_a_missing_model_tokenizer_or_package_is_named(published, tmp_path, monk
     monkeypatch.setattr(loading, "find_spec", lambda package: None)
     with refused(r"pip install '\.\[hub\]'"):
         adlcert.certify(f"hf:{published('bert')}", TEXTS, pretrained=True)
+
+
+def test_a_settings_file_that_cannot_be_asked_for_is_not_absent(on_the_hub, tmp_path):
+    stated = read_model(f"hf:{on_the_hub}").published.arguments
+    shutil.rmtree(tmp_path / "cache" / "models--tests--tiny" / ".no_exist")
+    for arguments, file in [({}, "sentence_bert_config.json"), ({"max_length": 8}, "1_Pooling/config.json")]:
+        with refused(f"Cannot ask the hub whether tests/tiny has {file}"):
+            read_model(f"hf:{on_the_hub}", arguments)
+    assert read_model(f"hf:{on_the_hub}", stated).published.arguments == stated

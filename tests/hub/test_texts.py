@@ -29,6 +29,15 @@ def rows(texts=TEXTS, labels=LABELS):
     return [[text] for text in texts], labels and list(map(str, labels))
 
 
+def quoted(text, escape='"'):
+    return '"' + text.replace('"', escape + '"') + '"'
+
+
+def written_by_r(separator):
+    lines = [['"sentence"', '"label"'], *([f'"{n}"', quoted(x, "\\"), str(y)] for n, x, y in FRAME.to_numpy())]
+    return "".join(separator.join(cells) + "\n" for cells in lines)
+
+
 def saved(name, content):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return name
@@ -50,6 +59,17 @@ def saved(name, content):
         ("title-r.tsv", "Film reviews\n" + FRAME.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONNUMERIC)),
         ("title.csv", "Film reviews\nExported on Monday, by hand\n" + FRAME.to_csv(index=False)),
         ("padded-title.csv", "Film reviews;;\n;;\n" + FRAME.to_csv(sep=";", index=False)),
+        ("no-suffix", RAW),
+        ("commas.txt", FRAME.to_csv(index=False)),
+        ("windows.csv", FRAME.to_csv(index=False).encode("cp1252")),
+        ("unicode.txt", ("sentence\tlabel\n" + RAW).encode("utf-16")),
+        ("macos.tsv", RAW.replace("é", "e\u0301")),
+        ("margins.tsv", RAW.replace("\n", "\t\t\n")),
+        ("comma.csv", FRAME.to_csv(index=False).replace("label", "label,")),
+        ("details.csv", "Exported,Monday\nBy,hand\n" + FRAME[["sentence", "label"]].to_csv(index=False)),
+        ("spaced.csv", "label, sentence\n" + "".join(f"{y}, {quoted(x)}\n" for _, x, y in FRAME.to_numpy())),
+        ("write.table.txt", written_by_r(" ")),
+        ("write.table.tsv", written_by_r("\t")),
         ("lines.jsonl", FRAME.to_json(orient="records", lines=True)),
         ("table.parquet", FRAME.to_parquet()),
     ],
@@ -92,6 +112,13 @@ def test_named_columns_pairs_and_classes_that_look_like_a_header():
     assert read(([("a", "b"), ("c", "d"), ("e", "f")], [0, 1, 1]))[0] == [["a", "b"], ["c", "d"], ["e", "f"]]
 
 
+def test_a_header_of_unusual_names_a_workbook_and_bytes():
+    frame = pd.DataFrame({"blurb": TEXTS, "mood": np.array(["down", "up"])[LABELS]})
+    frame.to_csv("a.csv", index=False), frame.to_excel("a.xlsx", index=False)
+    for data in ("a.csv", "a.xlsx", frame.map(str.encode)):
+        assert read(data) == rows(labels=list(frame.mood))
+
+
 def test_unlabeled_texts_with_and_without_their_labels():
     for data in (TEXTS, (TEXTS, LABELS), FRAME, saved("a.tsv", RAW), saved("a.txt", "\n".join(TEXTS))):
         assert read(data, labelled=False, features=("sentence",)) == rows(labels=None)
@@ -110,6 +137,7 @@ def test_unlabeled_texts_with_and_without_their_labels():
         ("a.csv", "a,b,c,label\nw,x,z,1\n", 'Cannot tell which of the columns.*"columns"'),
         ("a.txt", "good\nbad\n", "needs a column of texts and one of labels"),
         ("a.csv", "text,label\n", "no rows"),
+        ("a.tsv", "".join(f"{'pq'[n % 2]}\tword {n}\n" for n in range(20)), "come first.*--label 1"),
         ("a.npz", "PK", "not a table of texts"),
     ],
 )

@@ -46,6 +46,16 @@ class Text(nn.Module):
         return (vectors if attention_mask is None else vectors * attention_mask[..., None]).sum(1)
 
 
+class Touches:
+    """Creates a file if it is really unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
 def read(model, data, *, labelled=True, **options):
     return read_task(read_architecture(model), data, DataOptions(**options), labelled=labelled)[:2]
 

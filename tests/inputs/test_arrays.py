@@ -3,6 +3,7 @@ import struct
 import tracemalloc
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import scipy.sparse
 import torch
@@ -17,6 +18,7 @@ from tests.inputs.common import (
     TOKENS,
     VECTORS,
     Text,
+    Touches,
     assert_holds,
     convolutional,
     everything,
@@ -92,6 +94,7 @@ def test_large_arrays_are_not_loaded(tmp_path, name):
         torch.from_numpy(VECTORS).double().requires_grad_(),
         VECTORS.tolist(),
         VECTORS.astype(object),
+        VECTORS.astype(str).astype(object),
         scipy.sparse.coo_matrix(VECTORS),
         {"x": VECTORS},
     ],
@@ -181,7 +184,8 @@ def changed(array, value):
         (linear, VECTORS, "no labels"),
         (linear, {"x": VECTORS, "kind": LABELS}, "holds x, kind; name one with --label"),
         (linear, {"a": VECTORS, "b": VECTORS, "y": LABELS}, "Cannot tell which"),
-        (linear, (VECTORS.astype(str), LABELS), "must be real numbers"),
+        (linear, (VECTORS * 1j, LABELS), "is not a number"),
+        (convolutional, (GREY.astype(str), LABELS), "must be real numbers"),
         (linear, iter([]), "Cannot read a list_iterator"),
         (linear, "absent.npz", "Cannot open absent.npz"),
     ],
@@ -192,10 +196,43 @@ def test_bad_arrays_are_refused(model, data, message):
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-def test_pickled_arrays_are_refused(tmp_path, save):
-    save(tmp_path / "data.npz", x=VECTORS, y=LABELS.astype(object))
-    with refused("pickled Python objects"):
+def test_arrays_of_objects_are_read_but_no_pickled_code_runs(tmp_path, save):
+    inputs = np.asfortranarray(np.array([list(row) for row in VECTORS], object))  # of NumPy's own numbers
+    save(tmp_path / "data.npz", x=inputs, y=np.array(list("abc"), object)[LABELS])
+    assert_holds(sample_of(linear, tmp_path / "data.npz"))
+    save(tmp_path / "data.npz", x=VECTORS, y=np.array([Touches(tmp_path / "ran")] * 12))
+    with refused("pickled .*open, which could run code"):
         read(linear, tmp_path / "data.npz")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["data.pt", "data"])
+def test_what_torch_save_wrote(tmp_path, name):
+    x, y = torch.tensor(VECTORS), torch.tensor(LABELS)
+    arrays = {"x": np.asfortranarray(VECTORS.astype(">f8")), "y": list(LABELS)}
+    for number, data in enumerate([(x, y), arrays, torch.utils.data.TensorDataset(x, y), list(zip(x, y, strict=True))]):
+        torch.save(data, tmp_path / name, _use_new_zipfile_serialization=number > 0)
+        assert_holds(sample_of(linear, tmp_path / name))
+
+
+def test_inputs_and_labels_in_files_of_any_kind(tmp_path):
+    scipy.sparse.save_npz(tmp_path / "x.npz", scipy.sparse.csr_matrix(VECTORS))
+    torch.save(torch.tensor(LABELS), tmp_path / "y.pt")
+    np.savetxt(tmp_path / "x.txt", VECTORS), np.savetxt(tmp_path / "y.txt", LABELS)
+    for inputs, labels in [("x.npz", "y.pt"), ("x.txt", "y.txt")]:
+        assert_holds(sample_of(linear, f"{tmp_path / inputs},{tmp_path / labels}"))
+
+
+def test_keys_may_be_bytes():
+    assert_holds(sample_of(linear, {b"batch_label": b"first", b"data": VECTORS, b"labels": list(LABELS)}))
+
+
+@pytest.mark.parametrize("allocate", [np.empty, bytearray, torch.empty, pa.allocate_buffer])
+def test_running_out_of_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch, allocate):
+    np.save(tmp_path / "x.npy", VECTORS)
+    monkeypatch.setattr(np, "memmap", lambda *_: allocate(2**58))
+    with pytest.raises(MemoryError):
+        read(linear, (tmp_path / "x.npy", LABELS))
 
 
 def test_preprocessing_is_applied_and_recorded(tmp_path):

@@ -1,4 +1,6 @@
 import argparse
+import collections
+import copy
 import json
 import zipfile
 from pathlib import Path
@@ -8,9 +10,11 @@ import pytest
 import torch
 from safetensors.torch import save_file, save_model
 from torch import nn
+from torch.nn.utils import parametrizations, prune
 
 from adlcert.inputs.checkpoints.matching import read_checkpoint
-from tests.inputs.common import convolutional, refused
+from adlcert.inputs.models.architecture import own_state, read_architecture
+from tests.inputs.common import Touches, convolutional, refused
 
 MODEL = convolutional()
 STATE = dict(MODEL.state_dict())
@@ -18,16 +22,6 @@ STATE = dict(MODEL.state_dict())
 
 class AttributeDict(dict):
     """As Lightning's hyperparameters."""
-
-
-class Touches:
-    """Creates a file if it is really unpickled."""
-
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
 
 
 def prefixed(prefix, state=STATE):
@@ -66,6 +60,7 @@ def test_safetensors_whole_and_sharded(tmp_path):
         save_file({name: STATE[name] for name in STATE if homes[name] == shard}, tmp_path / shard)
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": homes}))
     assert_reads(tmp_path / "model.safetensors.index.json")
+    (tmp_path / "pytorch_model.bin.index.json").write_text("{}")
     assert_reads(tmp_path)
     (tmp_path / "part-1.safetensors").unlink()
     with refused("Cannot open .*part-1"):
@@ -105,8 +100,9 @@ def test_a_lightning_checkpoint(saved, kind):
 def test_pickled_code_never_runs(saved, tmp_path):
     content = {"state_dict": STATE, "extra": Touches(tmp_path / "ran")}
     assert_reads(saved(content))
-    with refused("could run code"):
-        assert_reads(saved(content, _use_new_zipfile_serialization=False))
+    assert_reads(saved(content, _use_new_zipfile_serialization=False))
+    with refused("pickle protocol"):
+        assert_reads(saved(content, pickle_protocol=4))
     assert not (tmp_path / "ran").exists()
     torch.load(saved(content), weights_only=False)["extra"].close()
     assert (tmp_path / "ran").exists()
@@ -216,3 +212,61 @@ def test_a_cut_off_file_or_a_pointer(tmp_path, name, save):
     path.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
     with refused("git lfs pull"):
         assert_reads(path)
+
+
+class Settings(dict):
+    pass
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_any_container_may_stand_beside_the_weights(saved, zipped):
+    beside = [Settings(a=1), collections.deque([1, 2]), collections.defaultdict(int, a=1), range(3), np.float64(1)]
+    scores = {"accuracy": torch.ones(1)}
+    for content in ({"nets": {"mine": STATE}, "more": beside, "scores": scores}, (STATE, optimizer_state(), beside)):
+        assert_reads(saved(content, _use_new_zipfile_serialization=zipped))
+
+
+def test_what_load_state_dict_accepts():
+    assert_reads({f"net.{name}".encode(): tensor for name, tensor in STATE.items() if "num_batches" not in name})
+    assert_reads(STATE | {"4.weight": STATE["4.weight"].to_sparse()})
+    assert_reads(STATE | {"1.num_batches_tracked": torch.tensor([0])})
+    model = parametrizations.weight_norm(nn.Linear(3, 2, bias=False))
+    length, direction = model.state_dict().values()
+    assert_reads({"weight_g": length, "weight_v": direction}, dict(model.state_dict()), model)
+
+
+def test_no_tensor_of_the_model_passes_for_the_checkpoints():
+    class Lenient(nn.Linear):
+        def _load_from_state_dict(self, *_): ...
+
+    with refused("missing: bias"):
+        read_checkpoint({"weight": torch.ones(1, 1)}, Lenient(1, 1))
+
+
+def pruned(model):
+    prune.l1_unstructured(model[4], "weight", 0.5)
+    return model
+
+
+def profiled(model):
+    for layer in model.modules():
+        layer.register_buffer("total_ops", torch.zeros(1, dtype=torch.float64))
+    return model
+
+
+def normed(model):
+    parametrizations.weight_norm(model[4]).parametrizations.weight.original0.data *= 2
+    return model
+
+
+@pytest.mark.parametrize("tool", [pruned, profiled, torch.optim.swa_utils.AveragedModel, normed])
+def test_what_tools_leave_in_a_checkpoint_or_a_model(tool):
+    model = tool(copy.deepcopy(MODEL))
+    expected = STATE | {"4.weight": getattr(model, "module", model)[4].weight.detach()}
+    for source in (model, prefixed("model.", model.state_dict())):
+        torch.testing.assert_close(read_checkpoint(source, convolutional()), expected)
+    if tool is not normed:
+        torch.testing.assert_close(own_state(read_architecture(model).module), expected, rtol=0, atol=0)
+        assert (
+            read_architecture(model, format=1).module.state_dict().keys() == model.state_dict().keys() != STATE.keys()
+        )

@@ -7,6 +7,9 @@ from PIL import Image
 from torch import nn
 
 from adlcert.inputs.checkpoints.matching import read_checkpoint
+from adlcert.inputs.data.examples import DataRequest
+from adlcert.inputs.data.images import pixels_of
+from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.task import DataOptions, read_more
 from tests.inputs.common import (
     COLOUR,
@@ -88,6 +91,43 @@ def test_a_damaged_or_deep_image_is_refused_while_reading(tmp_path):
     Image.fromarray(GREY[0].astype(np.uint16) * 256).save(last)
     with refused("11.PNG has more than 8 bits"):
         read(convolutional, tmp_path)
+
+
+def pixels(data, **request):
+    return read_examples(data, DataRequest(labelled=False, **request)).one(0)[""][0]
+
+
+def test_an_image_counts_whatever_its_suffix_and_other_files_are_counted(tmp_path):
+    (write(tmp_path, GREY) / "Zebra" / "00.PNG").rename(tmp_path / "Zebra" / "00.jfif")
+    (tmp_path / "9" / "photo.heic").write_text("P1 1 1 1")
+    sample = sample_of(convolutional, tmp_path)
+    assert_holds(sample, to_tensor(GREY[ORDER]), LABELS[ORDER])
+    assert any("1 (photo.heic)" in decision for decision in sample.decisions)
+    assert read_examples(tmp_path, DataRequest(format=1)).count == 11
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tiff"])
+def test_one_image_is_turned_upright(tmp_path, name):
+    (exif := Image.Exif())[0x0112] = 6
+    Image.fromarray(np.rot90(GREY[0])).save(path := tmp_path / name, exif=exif)
+    assert (pixels(path) == GREY[0]).all() and (pixels([Image.open(path)]) == GREY[0]).all()
+    assert (pixels(path, format=1) == (np.rot90(GREY[0]) if name == "a.png" else GREY[0])).all()
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_drawing_in_alpha_shows(tmp_path, ink):
+    image = Image.fromarray(np.dstack([np.full((6, 6, 3), ink, np.uint8), GREY[0]]))
+    image.save(path := tmp_path / "a.png")
+    for found in (pixels(path), pixels(image).transpose(2, 0, 1), pixels_of(image, "RGB", None)):
+        assert (found == (GREY[0] if ink else 255 - GREY[0])).all()
+    assert (pixels(path, format=1) == ink).all() and (pixels(image, format=1) == ink).all()
+
+
+def test_sixteen_bits_are_clipped_on_no_route():
+    deep = Image.fromarray(GREY[0].astype(np.uint16) * 256)
+    for route in (lambda: pixels([deep]), lambda: pixels_of(deep, "RGB", None)):
+        with refused("more than 8 bits"):
+            route()
 
 
 class Residual(nn.Module):

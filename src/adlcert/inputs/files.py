@@ -69,6 +69,8 @@ def read_text(path: Path) -> Text:
     found = UnicodeDammit(_unpacked(path), user_encodings=["utf-8", "windows-1252"])
     if found.contains_replacement_characters or not re.match("utf|windows-1252", found.original_encoding or ""):
         raise InputError(f'{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
+    if found.markup.startswith(b"```"):
+        raise InputError(f"{path} is wrapped in a Markdown code fence. Delete its first and last lines.")
     return Text(found.markup, str(found.original_encoding))
 
 

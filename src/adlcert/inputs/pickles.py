@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._utils import IMPORT_MAPPING, NAME_MAPPING
 
 from adlcert.errors import InputError
 
@@ -19,8 +20,8 @@ class Inert:
     """Stands in for a class or function that a pickle names. It only keeps what it is given."""
 
     path = ""
-    holds: type | None = None  # the container that it proves to be
     state: Any = None
+    container: Any = None  # torch's loader fills only plain dicts and lists, not a deque or a subclass of dict
 
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
@@ -29,10 +30,10 @@ class Inert:
         self.state = state
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        type(self).holds = OrderedDict
+        type(self).container = type("Dict", (), {"__new__": lambda *_: OrderedDict()})
 
     def append(self, item: Any) -> None:
-        type(self).holds = list
+        type(self).container = type("List", (), {"__new__": lambda *_: []})
 
 
 class InertUnpickler(pickle.Unpickler):
@@ -41,7 +42,7 @@ class InertUnpickler(pickle.Unpickler):
         self.named = named
 
     def find_class(self, module: str, name: str) -> Any:
-        path = f"{module.replace('__builtin__', 'builtins')}.{name}"
+        path = ".".join(NAME_MAPPING.get((module, name), (IMPORT_MAPPING.get(module, module), name)))  # from Python 2's
         return self.named.setdefault(path, type("Inert", (Inert,), {"path": path}))
 
     def persistent_load(self, key: Any) -> Any:
@@ -62,17 +63,12 @@ def read_torch_file(path: Path) -> object:
         file.seek(0)
         for _ in range(1 if main else 4):  # the old format has three short pickles first
             InertUnpickler(file, named).load()
-    allowed = torch.serialization.safe_globals([(_stand_in(kind), name) for name, kind in named.items()])
+    allowed = torch.serialization.safe_globals([(kind.container or kind, name) for name, kind in named.items()])
     try:
         with allowed, path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(f"{path} holds a whole pickled model, or could run code. {SAVE_A_STATE_DICT}") from error
-
-
-def _stand_in(kind: Any) -> type:
-    """The loader puts items only into plain dicts and lists, and not into Lightning's hyperparameters or a deque."""
-    return type("Container", (), {"__new__": lambda *_: kind.holds()}) if kind.holds else kind
 
 
 def revived(value: Any) -> Any:

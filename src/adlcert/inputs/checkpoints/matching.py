@@ -41,7 +41,8 @@ def read_checkpoint(source: Any, module: nn.Module) -> State:
 
 def _as_loaded(found: State, module: nn.Module, label: str) -> State:
     """What a copy of the module holds after its own `load_state_dict`, which knows the older forms of its layers."""
-    copied = with_state(module, tensors(module))
+    blank = {name: torch.full_like(t, torch.nan if t.is_floating_point() else 0) for name, t in tensors(module).items()}
+    copied = with_state(module, blank)  # so that no trained value of the module's can pass for the file's
     saved = copied.state_dict()
     for (first, second), key in product(_PAIRS, list(found)):
         name = (stem := key.removesuffix(first)).replace("parametrizations.", "")
@@ -55,7 +56,8 @@ def _as_loaded(found: State, module: nn.Module, label: str) -> State:
     copied.load_state_dict(given | {name: found[key] for name, key in matched.items()})
     # Loading lets the last of two tied tensors win, so the file's own are checked again.
     kept = {name: found[key] for name, key in matched.items() if found[key].shape == saved[name].shape}
-    return {name: tensor for name, tensor in (tensors(copied) | kept).items() if name in saved}
+    loaded = {n: t for n, t in tensors(copied).items() if t.is_floating_point() or n.endswith("num_batches_tracked")}
+    return {name: tensor for name, tensor in (loaded | kept).items() if name in saved}
 
 
 def _fitted(found: State, module: nn.Module, label: str, optional: set[str]) -> State:

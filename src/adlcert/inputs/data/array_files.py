@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import re
 import struct
 import zipfile
 from collections import UserDict
@@ -12,15 +13,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import safe_open
 
 from adlcert.errors import InputError
 from adlcert.inputs.files import kind_of, parsing
 from adlcert.inputs.pickles import InertUnpickler, read_torch_file, revived
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_SAFETENSORS_TYPES = {"BOOL": "?"} | {
-    f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "uif" for size in (1, 2, 4, 8)
-}
 
 
 class Archive(UserDict[str, Any]):
@@ -49,22 +48,17 @@ def stored_in(path: Path) -> Any:
 def _read_array(path: Path) -> NDArray[Any]:
     """The one array of a .npy or IDX file."""
     with path.open("rb") as file:
-        start = file.read(2)
-        file.seek(0)
-        if start == b"\x93N":
-            return _map_npy(path, file)
-        if start == b"\x1f\x8b":
-            with gzip.open(file) as unzipped:
-                dtype, shape = _idx_header(path, unzipped)
-                return np.frombuffer(unzipped.read(), dtype).reshape(shape)
-        return _mapped(path, *_idx_header(path, file), offset=file.tell())
+        if (start := file.peek(2)[:2]) == b"\x1f\x8b":
+            dtype, shape = _idx_header(path, unzipped := gzip.GzipFile(fileobj=file))
+            return np.frombuffer(unzipped.read(), dtype).reshape(shape)
+        return _map_npy(path, file) if start == b"\x93N" else _mapped(path, *_idx_header(path, file), file.tell())
 
 
 def read_npz(path: Path) -> Archive:
-    arrays = Archive()
-    arrays.zip = zipfile.ZipFile(path)
-    members = [member for member in arrays.zip.infolist() if member.filename.endswith(".npy")]
-    arrays.update({member.filename[:-4]: partial(_npz_member, path, arrays.zip, member) for member in members})
+    zipped = zipfile.ZipFile(path)
+    members = [member for member in zipped.infolist() if member.filename.endswith(".npy")]
+    arrays = Archive({member.filename[:-4]: partial(_npz_member, path, zipped, member) for member in members})
+    arrays.zip = zipped
     return arrays
 
 
@@ -74,19 +68,17 @@ def zipped_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
 
 
 def _read_safetensors(path: Path) -> Archive:
-    from safetensors import safe_open
+    def member(name: str) -> NDArray[Any]:
+        entry = header[name]
+        if not (found := re.fullmatch(r"([UIF])(8|16|32|64)|BOOL", entry["dtype"])):
+            raise InputError(f"{name} in {path} has type {entry['dtype']}. Save data as float32, float16 or integers.")
+        dtype = f"<{found[1].lower()}{int(found[2]) // 8}" if found[1] else "?"
+        return _mapped(path, dtype, entry["shape"], 8 + size + entry["data_offsets"][0])
 
+    names = safe_open(path, "np").keys()  # the library checks the header against the file
     with path.open("rb") as file:
-        names = safe_open(path, "np").keys()  # the library checks the header against the file
-        (size,) = struct.unpack("<Q", file.read(8))
-        header = json.loads(file.read(size))
-    return Archive({name: partial(_safetensors_member, path, name, header[name], 8 + size) for name in names})
-
-
-def _safetensors_member(path: Path, name: str, entry: dict[str, Any], start: int) -> NDArray[Any]:
-    if entry["dtype"] not in _SAFETENSORS_TYPES:
-        raise InputError(f"{name} in {path} has type {entry['dtype']}. Save data as float32, float16 or integers.")
-    return _mapped(path, _SAFETENSORS_TYPES[entry["dtype"]], entry["shape"], start + entry["data_offsets"][0])
+        header = json.loads(file.read(size := int.from_bytes(file.read(8), "little")))
+    return Archive({name: partial(member, name) for name in names})
 
 
 def _npz_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
@@ -117,15 +109,11 @@ def _npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
 def _idx_header(path: Path, file: Any) -> tuple[str, tuple[int, ...]]:
     zeros, kind, rank = struct.unpack(">HBB", file.read(4))
     if zeros or kind not in _IDX_TYPES:
-        raise InputError(
-            f"{path} is not a kind of data that adlcert reads. Give .npz, .safetensors, .pt, two .npy or IDX files "
-            "joined by a comma, .csv, .tsv, .xlsx, .parquet, .jsonl, or a folder of images."
-        )
+        kinds = ".npz, .safetensors, .pt, two .npy or IDX files joined by a comma, .csv, .xlsx, .parquet, .jsonl"
+        raise InputError(f"{path} is not a kind of data that adlcert reads. Give {kinds}, or a folder of images.")
     return _IDX_TYPES[kind], struct.unpack(f">{rank}I", file.read(4 * rank))
 
 
 def _mapped(path: Path, dtype: Any, shape: tuple[int, ...], offset: int) -> NDArray[Any]:
-    if math.prod(shape) == 0:
-        return np.empty(shape, dtype)
-    # A plain view, because indexing the memmap subclass is slower.
-    return np.asarray(np.memmap(path, dtype, "r", offset, (math.prod(shape),))).reshape(shape)
+    flat = np.memmap(path, dtype, "r", offset, (count,)) if (count := math.prod(shape)) else np.empty(0, dtype)
+    return np.asarray(flat).reshape(shape)  # a plain view, because indexing the memmap subclass is slower

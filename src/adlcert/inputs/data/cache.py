@@ -5,7 +5,7 @@ import mmap
 import shutil
 import tempfile
 from dataclasses import fields
-from typing import IO
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -23,6 +23,7 @@ _TYPES = {
     torch.int64: (torch.uint8, torch.int32, torch.int64),
     torch.bool: (torch.bool,),
 }
+_temporary_file = partial(tempfile.TemporaryFile, prefix="adlcert-")  # nameless, so gone even if the process is killed
 
 
 class SlowSample(Sample):
@@ -107,11 +108,6 @@ class _RowFile:
     def _unpack(self, stored: Tensor) -> Tensor:
         batch = stored.to(self._dtype)
         return batch.div_(255) if batch.is_floating_point() and stored.dtype == torch.uint8 else batch
-
-
-def _temporary_file() -> IO[bytes]:
-    """It has no name, so it goes away with the last reference to it, even if the process is killed."""
-    return tempfile.TemporaryFile(prefix="adlcert-")
 
 
 def _bits(tensor: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils import data as torch_data
+from torch.utils.data import DistributedSampler, RandomSampler, SequentialSampler, WeightedRandomSampler
 
 from adlcert.errors import InputError
 from adlcert.inputs.code import users_code
@@ -15,12 +16,7 @@ from adlcert.inputs.data.images import as_shown
 from adlcert.inputs.data.left_out import single_value
 from adlcert.inputs.data.roles import Split, choose_fields, name_parts
 
-_WHOLE_DATASET = (
-    torch_data.SequentialSampler,
-    torch_data.RandomSampler,
-    torch_data.WeightedRandomSampler,
-    torch_data.DistributedSampler,
-)
+_WHOLE_DATASET = (SequentialSampler, RandomSampler, WeightedRandomSampler, DistributedSampler)
 
 
 def read(data: Any, request: DataRequest) -> Examples | None:

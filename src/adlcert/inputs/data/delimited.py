@@ -83,7 +83,7 @@ def _texts(text: Text, path: Path, request: DataRequest, names: Collection[str])
     """Split in the first way that splits every row alike, or else every row from a header on."""
     lines = list(text.lines()) or [""]
     delimiters = ",;\t|" if kind_of(path) == ".csv" else "\t"
-    has_names = sum(word in names for word in re.findall(r"\w+(?=\W*$|\"?[,;|])", lines[0].lower())) > 1
+    has_names = sum(word in names for word in re.findall(r"\w+(?=\W*$|\"?[,;|]|\" )", lines[0].lower())) > 1
     if request.format > 1 and (request.labelled or has_names):
         delimiters += ",;|" * (delimiters == "\t") + " " * lines[0].startswith('"')
     limit = csv.field_size_limit(2**31 - 1)

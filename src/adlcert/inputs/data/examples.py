@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -106,8 +107,11 @@ def as_array(value: Any, what: str) -> Array:
 def as_numbers(value: Any, key: str) -> Array:
     what = f"The inputs {key!r}" if key else "The inputs"
     array = as_array(value, what)
-    if array.dtype.kind == "O" and all(isinstance(item, int | float | np.number) for item in array.flat):
-        return array.astype(np.float64)
-    if array.dtype.kind not in "biuf":
+    if holds_more(array):
         raise InputError(f"{what} must be real numbers of one shape, not {array.dtype.name}. Convert them first.")
-    return array
+    return array.astype(np.float64) if array.dtype.kind == "O" else array
+
+
+def holds_more(array: Array) -> bool:
+    """Than real numbers, as the result of `DataFrame.to_numpy` may."""
+    return array.dtype.kind not in "biuf" and not all(isinstance(x, Real) and array.dtype == object for x in array.flat)

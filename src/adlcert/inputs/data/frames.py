@@ -1,6 +1,7 @@
 """A table as pandas holds it, for a model that does its own preparation."""
 
 import csv
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,8 @@ def read_frame(data: Any, request: DataRequest) -> Any | None:
         if (kind := kind_of(data)) in GRIDS:
             return _from_grid(read_grid(data, request, None), data, request)
         if kind == ".jsonl":
-            text = read_text(data)
-            return pandas.read_json(text.lines(), lines=not text.lines().read(99).lstrip().startswith("["))
+            text = read_text(data).lines().read()
+            return pandas.read_json(StringIO(text, newline=None), lines=not text[:99].lstrip().startswith("["))
         return pandas.read_parquet(data) if kind == ".parquet" else None
 
 
@@ -32,8 +33,8 @@ def _from_grid(grid: Grid, path: Path, request: DataRequest) -> Any:
     """Our rules find the table and its decimal mark from the first rows, and pandas reads it."""
     import pandas
 
-    table, (line, cells), spelled = from_grid(grid, path, request), grid.first[0], {}
-    reader, options = NumberReader(table, request), {"header": None, "names": range(len(cells)), "index_col": False}
+    reader, (line, cells), spelled = NumberReader(table := from_grid(grid, path, request), request), grid.first[0], {}
+    options: dict[str, Any] = {"header": None, "names": range(len(cells)), "index_col": False}
     for name in table.names[:100]:
         if all(shown_number(cell, table.thousands) or cell.strip().lower() in GAPS for cell in table[name]):
             for cell, place in zip(table[name], table.places, strict=True):
@@ -50,6 +51,7 @@ def _from_grid(grid: Grid, path: Path, request: DataRequest) -> Any:
         frame = pandas.io.parsers.TextParser(grid.whole[line - 1 :].tolist(), **options).read()
     if not request.every_row and frame[0].hasnans:
         frame = frame.dropna(how="all", ignore_index=True)
-    names = [spelled.get(name.strip(), name) or f"Unnamed: {at}" for at, name in enumerate(grid.header or ())]
+    names = [spelled.get(name.strip(), name) for name in grid.header or ()]
+    names = [name or f"Unnamed: {at}" + ".1" * (f"Unnamed: {at}" in names) for at, name in enumerate(names)]
     kept = [at for at in frame if (grid.header and grid.header[at].strip()) or request.every_row or frame[at].count()]
     return frame.set_axis(names or frame.columns, axis=1).iloc[:, kept]

@@ -35,7 +35,7 @@ def among_numbers(rows: list[Row], width: int, request: DataRequest, source: str
     """The header if there is one, and the examples."""
     if (at := named_row(rows, request)) is not None:
         return rows[at], rows[at + 1 :]
-    names = []  # the rows with words where the others have numbers: names, groups of names, and units
+    names: list[int] = []  # rows with words where the others have numbers: names, groups of names, and units
     for at, (_, cells) in enumerate(rows[:20] if request.format > 1 else ()):
         is_wordy = not _is_example(cells, rows) and any(_holds_values(column) for _, column in _tops(cells, rows))
         if is_wordy and len(cells) == width and (not request.every_row if names else 2 * len(filled(cells)) > width):
@@ -108,7 +108,7 @@ def _heads_numbers(top: Row, below: list[Row], request: DataRequest, source: str
         return 2 * again <= len(words) and bool(new or request.features or not request.every_row)
     # Wavelengths and years make headers of numbers. They are in order, and often evenly spaced.
     steps = [b - a for a, b in pairwise(float(str(number_text(cell)).replace(",", ".")) for cell in numbers)]
-    is_even = len(steps) > 2 and len(set(steps[:-1])) == 1 and steps[0] > 0 and len(below) > 9
+    is_even = len(steps) > 2 and len(set(steps[:-1])) == 1 and steps[0] > 0 and len(below) > 9 and not texts & GAPS
     if new <= again and not (is_even and sum(cell in column for cell, column in _tops(cells, below)) < 2):
         return False
     if new < 2 and not (len(steps) > 1 and (min(steps) > 0 or max(steps) < 0)):

@@ -14,7 +14,7 @@ from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fie
 from adlcert.inputs.files import parsing
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".pgm", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
-_FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "JPEG2000")  # not all: EPS starts a program
+_FORMATS = ("PPM", "PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "JPEG2000")  # not all: EPS starts a program
 _PARTS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
@@ -37,7 +37,7 @@ def read(root: Any, request: DataRequest) -> Examples | None:
         raise InputError(f"{root} holds no images ({', '.join(_FORMATS)}).")
     others = sorted(path.name for path in set(found) - set(paths))
     unread = [f"Files left out, as no image of a class: {len(others):,} ({listed(others, 3)})."] if others else []
-    how = "turned upright, laid on white if it is transparent, and " * (request.format > 1)
+    how = "Every image is" + " turned upright, laid on white if it is transparent," * (request.format > 1)
 
     def in_mode(mode: str, word: str) -> Examples:
         def fetch(positions: Array) -> Fields:
@@ -51,9 +51,7 @@ def read(root: Any, request: DataRequest) -> Examples | None:
                     )
             return {ONLY: np.stack(images)}
 
-        decision = f"Every image is {how}converted to {word}" + (
-            f" and resized to {size[0]}×{size[1]}." if size else "."
-        )
+        decision = f"{how} converted to {word}" + (f" and resized to {size[0]}×{size[1]}." if size else ".")
         return Examples(len(paths), fetch, labels, (decision, *unread), folders=folders, files=files, slow=True)
 
     return replace(in_mode("RGB", "RGB"), in_grey=in_mode("L", "grey"))
@@ -68,7 +66,7 @@ def as_shown(image: Image.Image, format: int = 2) -> Image.Image:
         return image
     grounds = (Image.new("RGBA", image.size, colour) for colour in ("white", "black"))
     white, black = (Image.alpha_composite(ground, image.convert("RGBA")) for ground in grounds)
-    return (white if np.min(white) < 255 else black).convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    return (white if np.asarray(white).min() < 255 else black).convert("L" if image.mode[0] in "1L" else "RGB")
 
 
 def pixels_of(image: Image.Image, mode: str, size: tuple[int, int] | None, format: int = 2) -> Array:
@@ -87,7 +85,7 @@ def _pixels(path: Path, mode: str, request: DataRequest) -> Array:
 
 def _is_image(path: Path, request: DataRequest) -> bool:
     if path.suffix.lower() not in _SUFFIXES and request.format > 1:
-        with suppress(OSError, ValueError), Image.open(path, formats=_FORMATS):
+        with suppress(OSError, ValueError), Image.open(path, formats=_FORMATS[1:]):  # a text may start as PPM does
             return True
     return path.suffix.lower() in _SUFFIXES
 

@@ -36,7 +36,7 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
     reader = RawReader(table, request) if request.raw else NumberReader(table, request)
     fields, rest = _take(table, inputs, request.aside, reader)
     if request.numeric and request.labelled and label is not None:
-        rest.columns[rest.names.index(label)] = quantities(rest, label)
+        rest.columns[rest.positions[label]] = quantities(rest, label)
     if request.finds_counters and 0 < (counters := _counters(fields)).sum() < len(inputs):
         found = {name: fields[NUMBERS][:, at].copy() for at, name in enumerate(inputs) if counters[at]}
         rest = replace(rest, names=[*rest.names, *found], columns=[*rest.columns, *found.values()])
@@ -108,9 +108,9 @@ def _choose(table: DataTable, request: DataRequest, inputs_only: bool) -> tuple[
 
 def _label_column(names: Sequence[str], request: DataRequest, source: str) -> str | None:
     """The one that the user names, or the one with a usual name, or the last."""
+    if not names and request.labelled:
+        raise InputError(f"There is no column of labels in {source}.")
     if not names or (not request.labelled and len(names) == request.width):
-        if request.labelled:
-            raise InputError(f"There is no column of labels in {source}.")
         return None
     # Beside `label`, a column `y` is a coordinate.
     label = None if request.label else find_label([name for name in names if name.lower() != "y"], request, source)

@@ -21,10 +21,8 @@ def quantities(table: DataTable, name: str) -> Array:
     reader, values = NumberReader(table, DataRequest()), []
     for cell, place in zip(map(cell_text, table[name]), table.places, strict=True):
         if (value := reader.number(cell, place, name)) is None:
-            raise InputError(
-                f"{table.source}, {place}, column {name}: the label {cell[:40]!r} is not a number. Write it with no "
-                "unit, delete a row that has none, or name the labels with --label."
-            )
+            fix = "Write it with no unit, delete a row that has none, or name the labels with --label."
+            raise InputError(f"{table.source}, {place}, column {name}: the label {cell[:40]!r} is not a number. {fix}")
         values.append(value)
     reader.require_clear_marks()
     return np.array(values)
@@ -39,8 +37,8 @@ class NumberReader:
     def __init__(self, table: DataTable, request: DataRequest) -> None:
         self._source, self._usual_mark, self._thousands = table.source, table.decimal_mark, table.thousands
         self._request, self._numbers = request, array("f")
-        self.marks: dict[str, str] = {}  # each with the first cell that has it
-        self._surely_decimal = set(".,".strip(table.thousands) if table.thousands else "")
+        self._surely_decimal = set(".,".strip(table.thousands or ".,"))
+        self.marks = {mark: f"the first rows have {mark!r}" for mark in self._surely_decimal}  # each with its place
         self._whole: set[str] = set()  # the columns that have a number without a mark
         self._doubtful: dict[str, str] = {}  # and those that have one such as 2.040
 
@@ -57,7 +55,7 @@ class NumberReader:
         """The quick way, where every cell is text that Python's `float` reads as `number` would."""
         with suppress(TypeError, ValueError):
             joined = "".join(map("".join, columns.values()))
-            if "_" not in joined and ("." not in joined or "." in self._surely_decimal & self.marks.keys()):
+            if "_" not in joined and ("." not in joined or "." in self._surely_decimal):
                 numbers = list(map(float, chain.from_iterable(columns.values())))
                 self._whole.update(columns)
                 return numbers if math.isfinite(sum(numbers)) else None

@@ -13,7 +13,7 @@ import numpy as np
 
 from adlcert.errors import InputError, listed
 from adlcert.inputs.data.delimited import GRIDS, HEAD, Grid, read_grid
-from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, decoded
+from adlcert.inputs.data.examples import Array, DataRequest, Examples, Fields, as_array, decoded, holds_more
 from adlcert.inputs.data.headers import Row
 from adlcert.inputs.data.spelling import cell_text, number_text, thousands_mark
 from adlcert.inputs.files import kind_of, parsing, read_text
@@ -43,9 +43,7 @@ class DataTable:
         if not self.places:
             raise InputError(f"There are no rows in {self.source}.")
         if repeated := [name or "nothing" for name, count in Counter(self.names).items() if count > 1]:
-            raise InputError(
-                f"Several columns of {self.source} are called {listed(repeated)}. Give each its own name, or delete it."
-            )
+            raise InputError(f"Several columns of {self.source} are called {listed(repeated)}. Rename or delete them.")
 
     def __getitem__(self, name: str) -> Any:
         return self.columns[self.positions[name]]
@@ -54,8 +52,8 @@ class DataTable:
 def read_table(data: Any, request: DataRequest, text_names: Collection[str] | None = None) -> DataTable | None:
     """None if `data` is no table. `text_names` is as for `read_grid`."""
     if not isinstance(data, Path):
-        is_array = isinstance(data, np.ndarray) and (data.dtype.names or (not text_names and _is_mixed(data)))
-        return _from_frame(data, "the table", request) if is_array or is_frame(data) else None
+        is_array = isinstance(data, np.ndarray) and (data.dtype.names or (data.ndim == 2 and not text_names))
+        return _from_frame(data, "the table", request) if is_frame(data) or (is_array and holds_more(data)) else None
     if (kind := kind_of(data)) in GRIDS:
         return from_grid(read_grid(data, request, text_names), data, request)
     if kind == ".parquet":
@@ -64,12 +62,6 @@ def read_table(data: Any, request: DataRequest, text_names: Collection[str] | No
         with parsing(data, "Parquet"):
             return _from_frame(pyarrow.parquet.read_table(data), str(data), request)
     return _from_json(data) if kind == ".jsonl" else None
-
-
-def _is_mixed(array: Array) -> bool:
-    """It holds more than numbers, as the result of `DataFrame.to_numpy` may."""
-    may_be = array.ndim == 2 and array.dtype.kind in "OSU"
-    return may_be and not all(isinstance(item, int | float | np.number) for item in array.flat)
 
 
 def table_examples(

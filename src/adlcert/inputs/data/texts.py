@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from torch.utils.data import DataLoader
@@ -32,13 +33,13 @@ def read_texts(data: Any, request: DataRequest, wanted: tuple[str, ...] | None) 
     label, texts = _choose(table, request, wanted)
     rows = np.empty((len(table.places), len(texts)), object)
     for index, name in enumerate(texts):
-        rows[:, index] = _texts(table, name)
+        rows[:, index] = [normalize("NFC", text) if request.format > 1 else text for text in _texts(table, name)]
     if request.labelled and label and not (request.label or request.numeric) and len(texts) == 1:
         texts_differ, labels_differ = (len(set(map(str, table[name]))) for name in (texts[0], label))
         if labels_differ > max(10, 4 * texts_differ):
             raise InputError(f"The labels in {table.source} seem to come first. If so, pass --label {texts[0]}.")
     if request.numeric and request.labelled and label is not None:
-        table.columns[table.names.index(label)] = quantities(table, label)
+        table.columns[table.positions[label]] = quantities(table, label)
     examples = table_examples(table, request, texts, label, lambda at: {ONLY: rows[at]})
     return replace(examples, features=tuple(texts), dropped=dropped)
 
@@ -122,8 +123,6 @@ def _texts(table: DataTable, name: str) -> list[str]:
         if not isinstance(cell, str):
             raise InputError(f"{source}, {place}, {column} holds a {type(cell).__name__}. {_RAW}.")
     if all(number_text(cell) is not None for cell in cells):
-        raise InputError(
-            f"In {source}, {column} holds only numbers, so it is not the text. "
-            "Name the labels with --label, or the text with `columns` in --model-arguments."
-        )
+        fix = "Name the labels with --label, or the text with `columns` in --model-arguments."
+        raise InputError(f"In {source}, {column} holds only numbers, so it is not the text. {fix}")
     return [str(cell) for cell in cells]

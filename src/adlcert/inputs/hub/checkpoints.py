@@ -22,8 +22,6 @@ from adlcert.inputs.hub.loading import LOADING, calling
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.models.architecture import read_architecture
 
-_WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel, torch.optim.swa_utils.AveragedModel)
-
 
 class HubModel:
     """A hub classifier, as the `Published` that the rest of adlcert sees."""
@@ -45,7 +43,7 @@ def loaded_classifier(model: Any) -> Any:
     """The transformers classifier that `model` is or wraps, if that was loaded by name. Otherwise None."""
     if not isinstance(model, nn.Module):
         return None
-    if isinstance(model, _WRAPPERS) or hasattr(model, "_orig_mod"):
+    if list(model._modules) in (["module"], ["_orig_mod"]) and type(model).__module__.startswith("torch."):
         return loaded_classifier(next(model.children()))
     inner: Any = model
     inner = inner.get_base_model() if _is_adapted(model) else inner

@@ -175,7 +175,5 @@ def _file(name: str, file: str, settings: HubSettings, *, matters: bool = True) 
         is_absent = isinstance(error, errors.RemoteEntryNotFoundError)
         if is_absent or not matters or try_to_load_from_cache(name, file, revision=settings.revision):
             return None
-        raise InputError(
-            f"The hub cannot be reached, and its cache does not say whether {name} has {file}, which would change the "
-            f"model. Run this once with a connection, or name a folder that holds all of the model's files."
-        ) from error
+        fix = "Run this once with a connection, or name a folder that holds all of the model's files."
+        raise InputError(f"Cannot ask the hub whether {name} has {file}, which shapes the model. {fix}") from error

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
+from unicodedata import normalize
 
 import numpy as np
 from PIL import Image
@@ -44,10 +45,11 @@ class Tokenising(Preparation):
     columns: tuple[str, ...] | None
     blank = "a"
 
-    def __call__(self, raw: Sequence[Any]) -> Fields:
+    def __call__(self, raw: Sequence[Any], format: int = 2) -> Fields:
         """Each item is a text, or a sequence of one or two. Every row is padded on the right to `length`."""
-        sides = zip(*([item] if isinstance(item, str) else item for item in raw), strict=True)
-        encoded = self.tokenizer(*map(list, sides), truncation=True, max_length=self.length, return_attention_mask=True)
+        given = zip(*([item] if isinstance(item, str) else item for item in raw), strict=True)
+        sides = ([normalize("NFC", text) if format > 1 else text for text in side] for side in given)
+        encoded = self.tokenizer(*sides, truncation=True, max_length=self.length, return_attention_mask=True)
         fields = {}
         for key, rows in encoded.items():
             filler = self.tokenizer.pad_token_id if key == "input_ids" else 0
@@ -67,7 +69,7 @@ class Tokenising(Preparation):
             texts,
             stored=stored,
             slow=True,
-            fetch=lambda positions: self(texts.fetch(positions)[ONLY].tolist()),
+            fetch=lambda positions: self(texts.fetch(positions)[ONLY].tolist(), request.format),
             decisions=(*texts.decisions, f"The model's own tokenizer reads each text, up to {self.length} tokens."),
         )
 

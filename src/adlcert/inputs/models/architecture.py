@@ -64,9 +64,7 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None,
         converted, classes, features = convert(model)
         origin = Origin(picks_columns=features is not None, users_model=partial(OwnPredict, model))
         return Model(converted, False, classes, features, origin)
-    raise InputError(
-        f"{label} gives a {type(model).__name__}, not a model. Name a function or class that builds a torch.nn.Module."
-    )
+    raise InputError(f"{label} gives a {type(model).__name__}, not a model. Name code that builds a torch.nn.Module.")
 
 
 def _deployed(builder: Callable[[], nn.Module], like: nn.Module, seed: int) -> nn.Module:
@@ -109,9 +107,7 @@ def _without_tools(module: nn.Module) -> nn.Module:
             prune.remove(module, hook._tensor_name)
     for name in COUNTERS:
         module._buffers.pop(name, None)
-    module._modules.update(
-        {name: _without_tools(layer) for name, layer in module._modules.items() if layer is not None}
-    )
+    module._modules |= {name: _without_tools(layer) for name, layer in module._modules.items() if layer is not None}
     return module
 
 
