@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -177,3 +179,16 @@ def test_a_settings_file_that_cannot_be_asked_for_is_not_absent(on_the_hub, tmp_
         with refused(f"Cannot ask the hub whether tests/tiny has {file}"):
             read_model(f"hf:{on_the_hub}", arguments)
     assert read_model(f"hf:{on_the_hub}", stated).published.arguments == stated
+
+
+def test_a_mirrors_plain_404_means_absent(monkeypatch):
+    def download(*_, **__):
+        answer.response = SimpleNamespace(status_code=status)
+        raise huggingface_hub.errors.LocalEntryNotFoundError("not found") from answer
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    answer, status = OSError(), 404
+    assert loading._json_file("tests/tiny", "a.json", HubSettings()) == {}
+    status = 503
+    with refused("Cannot ask the hub"):
+        loading._json_file("tests/tiny", "a.json", HubSettings())

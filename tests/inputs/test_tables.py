@@ -253,6 +253,8 @@ def test_every_example_is_kept_and_no_header_becomes_one(written):
     rows = "".join(f"name{n},2020-01-{n + 1:02},town{n},{n % 2}\n" for n in range(12))
     assert len(cells(written(rows), raw=True)[1]) == 12
     assert len(cells(written(",,,1\n" + rows), raw=True)[1]) == 13
+    assert len(cells(written("".join(f"name{n},{'pq'[n % 2]}\n" for n in range(12))), raw=True)[1]) == 12
+    assert len(cells(written("red,p\nblue,q\n" * 8), raw=True)[1]) == 16
     assert len(cells(written(CLEAN + CLEAN), raw=True)[1]) == 24
     assert "line 2." in read_examples(written(TEXTS["units"]), DataRequest()).decisions[0]
     assert "Windows-1252" in read_examples(written(TEXTS["Windows-1252"]), DataRequest()).decisions[0]

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from dataclasses import fields
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,7 +24,7 @@ _TYPES = {
     torch.int64: (torch.uint8, torch.int32, torch.int64),
     torch.bool: (torch.bool,),
 }
-_temporary_file = partial(tempfile.TemporaryFile, prefix="adlcert-")  # nameless, so gone even if the process is killed
+_temporary_file: Any = partial(tempfile.TemporaryFile, prefix="adlcert-")  # nameless, so gone even after a kill
 
 
 class SlowSample(Sample):

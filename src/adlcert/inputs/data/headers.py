@@ -105,7 +105,7 @@ def _heads_numbers(top: Row, below: list[Row], request: DataRequest, source: str
     new = sum(_holds_values(column) or _is_alone(cell, column) for cell, column in words)
     again = sum(cell in column for cell, column in words)
     if not any(map(_is_value, cells)):  # unless they are categories, which come again in their own columns
-        return 2 * again <= len(words) and bool(new or request.features or not request.every_row)
+        return new >= again and bool(new or request.features or not request.every_row)
     # Wavelengths and years make headers of numbers. They are in order, and often evenly spaced.
     steps = [b - a for a, b in pairwise(float(str(number_text(cell)).replace(",", ".")) for cell in numbers)]
     is_even = len(steps) > 2 and len(set(steps[:-1])) == 1 and steps[0] > 0 and len(below) > 9 and not texts & GAPS
@@ -118,7 +118,8 @@ def _heads_numbers(top: Row, below: list[Row], request: DataRequest, source: str
 
 def _tops(cells: list[str], rows: list[Row]) -> list[tuple[str, list[str]]]:
     """Up to 60 of a row's cells, each with the rest of its column, without gaps or repeats of a header."""
-    others = [row for _, row in rows if len(row) == len(cells) and (row != cells or any(map(_is_value, row[:60])))]
+    may_head = sum(row == cells for _, row in rows) < 4 and not any(map(_is_value, cells[:60]))
+    others = [row for _, row in rows if len(row) == len(cells) and not (may_head and row == cells)]
     columns = (
         [row[at].strip() for row in (cells, *others)] for at in range(len(cells)) if not 50 <= at < len(cells) - 10
     )

@@ -45,8 +45,7 @@ def loaded_classifier(model: Any) -> Any:
         return None
     if list(model._modules) in (["module"], ["_orig_mod"]) and type(model).__module__.startswith("torch."):
         return loaded_classifier(next(model.children()))
-    inner: Any = model
-    inner = inner.get_base_model() if _is_adapted(model) else inner
+    inner: Any = model.get_base_model() if _is_adapted(model) else model  # type: ignore[operator]
     kind = type(inner)
     is_classifier = kind.__name__.endswith(("ForSequenceClassification", "ForImageClassification"))
     return inner if is_classifier and kind.__module__.startswith("transformers.") and inner.name_or_path else None

@@ -172,8 +172,8 @@ def _file(name: str, file: str, settings: HubSettings, *, matters: bool = True) 
     try:
         return hf_hub_download(name, file, revision=settings.revision)
     except (OSError, ValueError, errors.EntryNotFoundError) as error:
-        is_absent = isinstance(error, errors.RemoteEntryNotFoundError)
-        if is_absent or not matters or try_to_load_from_cache(name, file, revision=settings.revision):
+        answers = (getattr(getattr(each, "response", None), "status_code", 0) for each in (error, error.__cause__))
+        if 404 in answers or not matters or try_to_load_from_cache(name, file, revision=settings.revision):
             return None
-        fix = "Run this once with a connection, or name a folder that holds all of the model's files."
+        fix = "Connect, or state max_length and pooling in --model-arguments, or name a folder with the whole model."
         raise InputError(f"Cannot ask the hub whether {name} has {file}, which shapes the model. {fix}") from error
