@@ -81,7 +81,7 @@ def evidence_for(model, data, **sources):
 
 
 def subject_of(folder, data, weights=None, reference=None, options=None, **arguments):
-    reading = vars(options or DataOptions())
+    reading = {name: value for name, value in vars(options or DataOptions()).items() if name != "format"}
     return evidence_for(
         f"hf:{folder}", data, weights=weights, reference=reference, model_arguments=arguments, **reading
     )
