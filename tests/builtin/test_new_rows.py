@@ -56,7 +56,7 @@ def test_dates_keep_the_order_of_training_and_a_column_in_another_form_is_refuse
     model, row = train(path, epochs=1).model, customers(1).assign(income=5.0)
     assert model(row.assign(joined="03/04/2021")).equal(model(row.assign(joined="2021-03-04")))
     with refused("income held numbers"):
-        model(row.assign(income="$5"))
+        model(row.assign(income="5 kg"))
     with refused("joined held dates"):
         model(row.assign(joined=1614816000000))
 

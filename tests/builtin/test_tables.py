@@ -16,7 +16,7 @@ from adlcert.certificate.proofs.replay import preparation
 from adlcert.certificate.proofs.replay.split import split
 from adlcert.certificate.state import tensors
 from adlcert.inputs.builtin import read_for_builtin
-from adlcert.inputs.task import DataOptions
+from adlcert.inputs.data.options import DataOptions
 from tests.builtin.common import customers, train
 from tests.common import blobs, mlp
 from tests.inputs.common import refused
@@ -119,7 +119,7 @@ def test_a_new_category_counts_as_a_gap_and_columns_go_by_name(made):
 
 def test_dropping_a_column_is_paid_for_and_need_not_be_repeated(made):
     dropped = train(TABLE, drop=["active"])
-    assert dropped.bits == made.bits + 10 and adlcert.verify(dropped, data=TABLE).verified
+    assert dropped.bits == made.bits + 14 and adlcert.verify(dropped, data=TABLE).verified
     with refused("no column colour"):
         train(TABLE, drop="colour")
     with refused("is none"):

@@ -9,7 +9,7 @@ from scipy.stats import beta, binom, norm
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import adlcert
-from adlcert.certificate.budget import Budget
+from adlcert.certificate.proofs.disagreement import DisagreementProof
 from tests.common import blobs, trained_mlp
 from tests.given.common import boosted, customers, pipeline
 from tests.given.test_holdout import Answering
@@ -94,7 +94,7 @@ def test_certificates_of_certify(name):
 def test_the_command_line(run, tmp_path):
     np.save("fresh.npy", blobs(900, seed=3)[0])
     save_file(trained_mlp().state_dict(), "other.safetensors")
-    assert run("train --data train.npz --epochs 4 --out c.json")[0] == 0
+    assert run("train --data train.npz --effort quick --out c.json")[0] == 0
     given = "--data train.npz --unlabeled fresh.npy --other nets.py:mlp"
     status, out, err = run(
         f"extend c.json {given} --other-weights other.safetensors --out o.json --json --report r.html"
@@ -108,7 +108,7 @@ def test_the_command_line(run, tmp_path):
     assert statuses == [0, 0, 1]
 
 
-def test_it_is_calibrated_and_would_not_be_if_delta_were_not_split(monkeypatch):
+def test_it_is_calibrated_and_would_not_be_without_the_disagreement(monkeypatch):
     """The other model errs wherever the first does, and where they disagree, so the triangle inequality is tight."""
 
     def failures(delta):
@@ -123,8 +123,6 @@ def test_it_is_calibrated_and_would_not_be_if_delta_were_not_split(monkeypatch):
             failed += adlcert.extend(held, first, (x, labels), unlabeled=fresh, other=other).bound < norm.cdf(0.9) - 0.5
         return failed
 
-    assert failures(0.6) <= binom.ppf(0.9, 30, 0.6)
-    monkeypatch.setattr(
-        Budget, "split", lambda budget, _: Budget(budget.delta ** (1 / 32), budget.bits) if _ == 2 else budget
-    )
-    assert failures(0.6) > binom.ppf(0.9, 30, 0.6)
+    assert failures(0.5) <= binom.ppf(0.9, 30, 0.5)
+    monkeypatch.setattr(DisagreementProof, "bound", lambda proof, *given: proof.inner.bound(*given))
+    assert failures(0.5) > binom.ppf(0.9, 30, 0.5)

@@ -9,7 +9,7 @@ from adlcert.api.reading import read_for_author
 from adlcert.api.sources import Sources
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
-from adlcert.inputs.task import DataOptions
+from adlcert.inputs.data.options import DataOptions
 
 WORDS = ["[UNK]", "[PAD]", "[SEP]", "[CLS]", "great", "dull", "a", "film", "the", "plot", "and", "cast", '"', ","]
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
@@ -81,7 +81,11 @@ def evidence_for(model, data, **sources):
 
 
 def subject_of(folder, data, weights=None, reference=None, options=None, **arguments):
-    reading = {name: value for name, value in vars(options or DataOptions()).items() if name != "format"}
+    reading = {
+        name: value
+        for name, value in vars(options or DataOptions()).items()
+        if name not in ("format", "task", "held_out")
+    }
     return evidence_for(
         f"hf:{folder}", data, weights=weights, reference=reference, model_arguments=arguments, **reading
     )

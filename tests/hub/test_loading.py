@@ -14,11 +14,11 @@ from safetensors.torch import load_file
 import adlcert
 from adlcert.certificate.fingerprints import example_digests, of_tensors
 from adlcert.certificate.reference import builtin_reference
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.hub import loading
 from adlcert.inputs.hub.settings import HubSettings
 from adlcert.inputs.model import read_model
 from adlcert.inputs.models.architecture import own_state
-from adlcert.inputs.task import DataOptions
 from tests.hub.common import WORDS, image_processor, pictures, reviews, shaken, subject_of, tokenizer
 from tests.inputs.common import everything, refused
 

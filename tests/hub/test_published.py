@@ -5,9 +5,10 @@ import torch
 from PIL import Image
 
 from adlcert.certificate.fingerprints import of_tensors
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.model import read_model
 from adlcert.inputs.models.architecture import own_state
-from adlcert.inputs.task import DataOptions, read_task
+from adlcert.inputs.task import read_task
 from tests.hub.common import pictures
 
 

@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from adlcert.errors import InputError
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.task import DataOptions, read_task
+from adlcert.inputs.task import read_task
 
 _generator = np.random.default_rng(0)
 LABELS = np.array([2, 0, 1, 1, 0, 2, 2, 1, 0, 0, 1, 2])

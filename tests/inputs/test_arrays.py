@@ -10,7 +10,8 @@ import torch
 from safetensors.numpy import save_file
 from torch import nn
 
-from adlcert.inputs.task import DataOptions, read_more
+from adlcert.inputs.data.options import DataOptions
+from adlcert.inputs.task import read_more
 from tests.inputs.common import (
     COLOUR,
     GREY,

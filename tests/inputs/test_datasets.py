@@ -5,7 +5,8 @@ from torch import nn
 from torch.utils import data
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
-from adlcert.inputs.task import DataOptions, read_more
+from adlcert.inputs.data.options import DataOptions
+from adlcert.inputs.task import read_more
 from tests.inputs.common import (
     COLOUR,
     LABELS,

@@ -9,8 +9,9 @@ from torch import nn
 from adlcert.inputs.checkpoints.matching import read_checkpoint
 from adlcert.inputs.data.examples import DataRequest
 from adlcert.inputs.data.images import pixels_of
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.data.readers import read_examples
-from adlcert.inputs.task import DataOptions, read_more
+from adlcert.inputs.task import read_more
 from tests.inputs.common import (
     COLOUR,
     GREY,

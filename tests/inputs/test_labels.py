@@ -5,7 +5,8 @@ import pytest
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.labels import choose_map
-from adlcert.inputs.task import DataOptions, read_more
+from adlcert.inputs.data.options import DataOptions
+from adlcert.inputs.task import read_more
 from tests.inputs.common import LABELS, VECTORS, linear, read, read_first, refused, sample_of
 
 NAMES = np.array(["ant", "bee", "cat"])[LABELS]

@@ -15,8 +15,9 @@ from torch.nn.functional import interpolate
 from torch.utils.data import DataLoader
 
 from adlcert.certificate.fingerprints import example_digests
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.task import DataOptions, read_more, read_task
+from adlcert.inputs.task import read_more, read_task
 from tests.inputs.common import (
     COLOUR,
     LABELS,
@@ -124,7 +125,8 @@ def test_a_torch_model_and_arrays_import_no_optional_package():
     program = """
 import sys, torch
 from adlcert.inputs.model import read_model, read_weights
-from adlcert.inputs.task import DataOptions, read_task
+from adlcert.inputs.data.options import DataOptions
+from adlcert.inputs.task import read_task
 architecture = read_model(torch.nn.Linear(2, 2))
 read_task(architecture, (torch.eye(2), [0, 1]), DataOptions())
 read_weights(architecture, torch.nn.Linear(2, 2))

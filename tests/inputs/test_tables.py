@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from adlcert.errors import InputError
 from adlcert.inputs.data.examples import DataRequest
 from adlcert.inputs.data.frames import read_frame
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.data.readers import read_examples
-from adlcert.inputs.task import DataOptions, read_more
+from adlcert.inputs.task import read_more
 from tests.inputs.common import (
     LABELS,
     TOKENS,

@@ -130,7 +130,7 @@ class TestACertificateFromObjectsInMemory:
         pickled = pickle.dumps(made[2])
         assert len(pickled) < made[1][0].numpy().nbytes
         pickle.loads(pickled).report(page)
-        assert "were not at hand" in words(page)
+        assert "where those are at hand" in words(page)
 
     def test_an_authors_sentences_stay_text(self, made, page):
         claim = made[2].claim.model_copy(update={"assumptions": ["</ul><h2>Verified</h2>\ud800"]})

@@ -131,7 +131,7 @@ def _own(claim: Claim, sources: Sources, state: State | None) -> Task:
     code, _ = model_for(claim, sources)
     code = replace(code, features=tuple(reading.columns or ()) or code.features)
     shape = None if reading.preprocess else (reading.layout or {}).get("input")
-    options = replace(recorded_options(reading, task_of(claim)), preprocess=sources.preprocess)
+    options = replace(recorded_options(reading, task_of(claim)), preprocess=sources.preprocess, format=claim.format)
     network, sample, examples = read_inputs(code, sources.data, options, prod(shape) if shape else None)
     require_layout(sample, reading, "data")
     state = state or (decoded_state if claim.covers == "decoded" else checked_state)(claim, code, sources)

@@ -173,14 +173,15 @@ def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | s
     if sources.model is None:
         raise InputError("This certificate is about the author's own architecture. Name it with --model.")
     has_reference = sources.reference is not None or claim.terms.reference != "given"
+    read = partial(read_model, sources.model, has_reference=has_reference, format=claim.format)
     if claim.reading.model_arguments:
         with suppress(InputError):  # an instance, or a builder that has its arguments already
             recorded = read_keywords(claim.reading.model_arguments)
             if str(sources.model).startswith(PREFIX):  # anyone can put a commit into a published repository
                 recorded.pop("revision", None)
             arguments = recorded | read_keywords(sources.model_arguments)
-            return read_model(sources.model, arguments, has_reference=has_reference), arguments
-    return read_model(sources.model, sources.model_arguments, has_reference=has_reference), sources.model_arguments
+            return read(arguments), arguments
+    return read(sources.model_arguments), sources.model_arguments
 
 
 def given_tensors(model: Model, reference: Any) -> State | None:
@@ -207,7 +208,7 @@ def _read(
     task: TaskType,
     format: int = 2,
 ) -> Read:
-    device, options = device_named(sources.device), sources.data_options(task)
+    device, options = device_named(sources.device), replace(sources.data_options(task), format=format)
     architecture, sample, examples = read_task(model, sources.data, options)
     weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
     terms = terms_for(given)

@@ -65,7 +65,7 @@ def read_new(data: Any, reading: ReadingOptions, network: nn.Module, task: TaskT
 
 
 def _require_same_kinds(sample: Sample, encoding: Encoding, names: list[str] | None) -> None:
-    """Numbers that come as `$12`, or dates as milliseconds, would silently count as gaps or as far-off values."""
+    """Numbers that come as `12 kg`, or dates as milliseconds, would silently count as gaps or as far-off values."""
     cells: Any = next(sample.few(BATCH).batches())[0]
     numbers, dates, categories = encoding.columns_read()
     for column in numbers - categories:

@@ -64,7 +64,7 @@ def _in_classes(
     if response.others and examples.labels is not None:
         _require_scores_first(response, labels.classes_seen(examples.labels))
     if names is None and examples.labels is not None:
-        label_map = labels.choose_map(examples.labels, response.classes)
+        label_map = labels.choose_map(examples.labels, response.classes, options.format)
     else:
         label_map = labels.named_map(labels.numbered(response.classes) if names is None else names, response.classes)
     if examples.labels is None:

@@ -1,17 +1,21 @@
 """A table as pandas holds it, for a model that does its own preparation."""
 
 import csv
+import os
+from collections.abc import Mapping
 from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from adlcert.errors import InputError, listed
+from adlcert.inputs.data.array_files import stored_in
 from adlcert.inputs.data.delimited import GRIDS, Grid, read_grid
-from adlcert.inputs.data.examples import DataRequest
+from adlcert.inputs.data.examples import Array, DataRequest, as_array
 from adlcert.inputs.data.number_cells import NumberReader
 from adlcert.inputs.data.spelling import GAPS, shown_number
 from adlcert.inputs.data.tables import from_grid, is_frame
-from adlcert.inputs.files import kind_of, parsing, read_text
+from adlcert.inputs.files import existing_file, kind_of, parsing, read_text
 
 
 def read_frame(data: Any, request: DataRequest) -> Any | None:
@@ -27,6 +31,15 @@ def read_frame(data: Any, request: DataRequest) -> Any | None:
             text = read_text(data).lines().read()
             return pandas.read_json(StringIO(text, newline=None), lines=not text[:99].lstrip().startswith("["))
         return pandas.read_parquet(data) if kind == ".parquet" else None
+
+
+def read_values(source: Any, what: str) -> Array:
+    """An array in memory or in a file, or a table's last column."""
+    stored = stored_in(existing_file(source)) if isinstance(source, str | os.PathLike) else source
+    if isinstance(stored, Mapping):
+        raise InputError(f"{what} must be one array or column, not several under the names {listed(stored)}.")
+    frame = read_frame(stored, DataRequest(labelled=False, raw=True)) if isinstance(stored, Path) else None
+    return as_array(stored if frame is None else frame.iloc[:, -1], what)
 
 
 def _from_grid(grid: Grid, path: Path, request: DataRequest) -> Any:

@@ -58,7 +58,7 @@ def named_map(names: Sequence[object], count: int) -> LabelMap:
     )
 
 
-def choose_map(labels: Array, count: int) -> LabelMap:
+def choose_map(labels: Array, count: int, format: int = 2) -> LabelMap:
     """The map that the fixed rules give for a model with `count` classes."""
     if _is_one_hot(labels):
         return named_map(numbered(count), count)
@@ -80,7 +80,8 @@ def choose_map(labels: Array, count: int) -> LabelMap:
             f"The labels {listed(names)} are neither numbered from 0 to {count - 1}, nor clearly the model's "
             f"{count} classes in sorted order. {_NAME_THEM} A,B,…"
         )
-    return named_map(sorted_keys(keys), count)
+    as_spelled = format == 1 and not _if_numbers(keys)  # accents that are stored apart sort otherwise
+    return named_map(sorted(names) if as_spelled else sorted_keys(keys), count)
 
 
 def spelled_like(names: Sequence[str], labels: Array) -> list[str] | None:
@@ -94,11 +95,17 @@ def own_map(labels: Array) -> LabelMap:
     """The labels that occur, sorted, for a network that learns its classes from the seen ones."""
     if _is_one_hot(labels):
         return LabelMap(numbered(labels.shape[1]))
-    names, _ = distinct(labels)
+    names, inverse = distinct(labels)
     if gaps := [name for name in names if name in GAPS]:
         raise InputError(f"Some labels are {gaps[0]!r}. Delete the rows that have no label, or rename that class.")
     spelled = {label_key(name): name for name in reversed(names)}
     _require_two(set(spelled))
+    rare = {name for name, count in zip(names, np.bincount(inverse), strict=True) if count < 3}
+    alike: dict[str, str] = {}
+    for name in spelled.values():
+        other = alike.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name and len(name) > 1 and rare & {name, other}:
+            raise InputError(f"The labels {other!r} and {name!r} look like one class. Spell them alike.")
     if len(spelled) > max(20, min(len(labels) // 4, MOST_CLASSES)):
         raise InputError(
             f"The {len(labels):,} examples have {len(spelled):,} different labels ({listed(names)}), which is too many "
@@ -196,5 +203,4 @@ def distinct(labels: Array, what: str = "label") -> tuple[list[str], Array]:
 
 
 def _text(cell: object) -> str:
-    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
-    return unicodedata.normalize("NFC", text.strip())
+    return (cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)).strip()

@@ -19,6 +19,7 @@ class DataOptions:
     group: Any = None  # a column or key, or an array
     task: TaskType = "classification"
     held_out: bool = False  # from a file with both parts, the test part
+    format: int = 2  # of the certificate
 
     @property
     def label_names(self) -> list[str]:
@@ -38,6 +39,8 @@ class DataOptions:
             labelled=labelled,
             numeric=self.task == "regression",
             held_out=self.held_out,
+            keeps_gaps=self.preprocess is not None,
+            format=self.format,
             drop=tuple(name for name in items_of(self.drop) if name != self.group_name),
             aside=tuple(filter(None, [*names[1:], self.group_name])),
         )

@@ -13,12 +13,11 @@ from adlcert.certificate.choices import label_key
 from adlcert.certificate.network import TaskType
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError, listed
-from adlcert.inputs.data.array_files import read_array
 from adlcert.inputs.data.examples import Array, as_array
+from adlcert.inputs.data.frames import read_values
 from adlcert.inputs.data.labels import GAPS, distinct, numbered
 from adlcert.inputs.data.left_out import as_column
 from adlcert.inputs.data.options import DataOptions
-from adlcert.inputs.files import existing_file
 
 NUMBER = ("value",)  # a regression's one output
 _TRUTHS = {"0": 0, "1": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
@@ -51,7 +50,7 @@ def with_groups(sample: Sample, left_out: Mapping[str, Any], options: DataOption
     if options.group_name is not None:
         values = _column(left_out, options.group_name, len(sample), "--group")
     else:
-        given = read_array(existing_file(group)) if isinstance(group, str | os.PathLike) else group
+        given = read_values(group, "The groups") if isinstance(group, str | os.PathLike) else group
         if (found := as_column(given, len(sample))) is None:
             raise InputError(f"`group` must be a column's name, or hold one name for each of {len(sample):,} examples.")
         values = found

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,9 +13,9 @@ import numpy as np
 from adlcert.certificate.builtin.table import DATE, KINDS, NUMBERS
 from adlcert.errors import InputError, listed
 from adlcert.inputs.code import users_code
-from adlcert.inputs.data.examples import Array
+from adlcert.inputs.data.examples import Array, DataRequest
 from adlcert.inputs.data.layout import plain_layout
-from adlcert.inputs.data.raw_cells import RawReader
+from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.files import parsing
 from adlcert.inputs.given.objects import Opened, Run
 from adlcert.inputs.given.outputs import as_output
@@ -92,8 +93,7 @@ def _fitted(rows: Any, wanted: Any) -> Array:
 
 def _cells(frame: Any, day_first: bool | None) -> tuple[Array, Array]:
     """The numbers and the texts that an exported built-in network takes."""
-    reader = RawReader("the table", day_first=day_first)
-    reader.add({name: cells.to_numpy() for name, cells in frame.items()}, ["a row"] * len(frame))
-    cells = reader.finish(list(frame.columns))
+    request = DataRequest(labelled=False, raw=True, every_row=True, day_first=day_first)
+    cells = read_examples(frame, replace(request, features=tuple(map(str, frame.columns)))).fetch(np.arange(len(frame)))
     texts = frame.astype(object).where(frame.notna(), "").to_numpy().astype(str)
     return np.where(cells[KINDS] <= DATE, cells[NUMBERS], np.float32("nan")), np.char.strip(texts).astype(object)

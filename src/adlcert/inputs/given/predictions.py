@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from adlcert.certificate.choices import as_number, label_key
 from adlcert.errors import InputError, listed
-from adlcert.inputs.data.array_files import read_array
-from adlcert.inputs.data.examples import Array, DataRequest, as_array
-from adlcert.inputs.data.frames import read_frame
+from adlcert.inputs.data.examples import Array, DataRequest
+from adlcert.inputs.data.frames import read_frame, read_values
 from adlcert.inputs.data.input_tables import IDENTIFIER
 from adlcert.inputs.data.labels import distinct
 from adlcert.inputs.files import existing_file
@@ -26,7 +24,7 @@ def read_predictions(source: Any, labels: Array, outputs: Sequence[str] = ()) ->
     if (frame := read_frame(source, DataRequest(labelled=False, raw=True))) is not None:
         values, names = _from_frame(frame, labels, outputs, from_file=isinstance(source, os.PathLike))
     else:
-        values = as_array(read_array(source) if isinstance(source, Path) else source, "The predictions")
+        values = read_values(source, "The predictions")
     if values.shape[:1] != (len(labels),) or values.ndim > 2:
         raise InputError(
             f"The data has {len(labels):,} examples, but the predictions have shape {values.shape}. Give one row for "

@@ -12,9 +12,8 @@ import torch
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError, listed
 from adlcert.inputs.code import named_object
-from adlcert.inputs.data.array_files import read_array
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, as_array
-from adlcert.inputs.data.frames import read_frame
+from adlcert.inputs.data.frames import read_frame, read_values
 from adlcert.inputs.data.input_tables import IDENTIFIER
 from adlcert.inputs.data.left_out import as_column
 from adlcert.inputs.data.options import DataOptions
@@ -51,7 +50,7 @@ def read_rows(data: Any, options: DataOptions, wanted: Wanted, *, labelled: bool
     inputs, labels, paired = data, None, labelled and are_parts(data, request) and len(data) == 2
     if paired:
         inputs, labels = data
-        labels = as_array(read_array(existing_file(labels)) if _is_path(labels) else labels, "The labels")
+        labels = read_values(labels, "The labels")
     source = existing_file(inputs) if _is_path(inputs) and Path(inputs).expanduser().is_file() else inputs
     frame = (
         None if options.preprocess else read_frame(source, replace(request, labelled=labelled and not paired, raw=True))

@@ -64,7 +64,10 @@ def read_architecture(model: Any, arguments: dict[str, Any] | str | None = None,
         converted, classes, features = convert(model)
         origin = Origin(picks_columns=features is not None, users_model=partial(OwnPredict, model))
         return Model(converted, False, classes, features, origin)
-    raise InputError(f"{label} gives a {type(model).__name__}, not a model. Name code that builds a torch.nn.Module.")
+    raise InputError(
+        f"{label} gives a {type(model).__name__}, not a model that can be trained or described. Name code that builds "
+        "a torch.nn.Module. `holdout` certifies anything with `predict`."
+    )
 
 
 def _deployed(builder: Callable[[], nn.Module], like: nn.Module, seed: int) -> nn.Module:
@@ -80,7 +83,7 @@ def _deployed(builder: Callable[[], nn.Module], like: nn.Module, seed: int) -> n
 def private_copy(module: nn.Module) -> nn.Module:
     """A copy without DataParallel, DDP or torch.compile around any part of it."""
     if any(isinstance(layer, torch.jit.ScriptModule) for layer in module.modules()):
-        raise InputError("The model is TorchScript, whose tensors cannot be replaced. Pass the original module.")
+        raise InputError("TorchScript's tensors cannot be replaced. Pass the original module, or use `holdout`.")
     copies: dict[int, Any] = {}
     attributes = [value for layer in module.modules() for value in vars(layer).values() if isinstance(value, Tensor)]
     for tensor in (*attributes, *tensors(module).values()):
