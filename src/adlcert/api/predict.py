@@ -28,7 +28,8 @@ from adlcert.inputs.code import isolated
 from adlcert.inputs.data.examples import Array
 from adlcert.inputs.data.labels import numbered
 from adlcert.inputs.data.samples import require_layout
-from adlcert.inputs.given.reading import Like, Named
+from adlcert.inputs.given.reading import Named
+from adlcert.inputs.given.rows import Like
 from adlcert.inputs.prepared import in_own_labels, read_new, recorded_options, scores_on
 from adlcert.inputs.task import Task, read_inputs
 
@@ -104,7 +105,8 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     classes = reading.classes if is_held_out and goal.task == "classification" else None
     options = replace(recorded_options(reading, goal.task), classes=classes, preprocess=sources.preprocess)
     arguments = sources.model_arguments or (reading.model_arguments if is_held_out else None)
-    like = Like(tuple(reading.classes or ()), reading.columns)
+    like = Like(tuple(reading.classes or ()), reading.columns, pin.outputs if pin.form != "predictions" else None)
+    _require_preprocess(pin.outputs.preprocess, sources)
     given = Named(sources.model, sources.weights, arguments).read(sources.data, options, device, like)
     digest = of_whole(tensors(given.network.module)) if given.network else given.digest
     if pin.form != "predictions" and (given.form != pin.form or digest not in (None, pin.digest)):
@@ -116,6 +118,12 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     return scores
 
 
+def _require_preprocess(was_given: bool | None, sources: Sources) -> None:
+    if was_given is not None and was_given != (sources.preprocess is not None):
+        how = "with" if was_given else "without"
+        raise InputError(f"This certificate was made {how} --preprocess, and so must predictions be.")
+
+
 def _builtin(claim: Claim, sources: Sources, state: State | None) -> Task:
     require_no_architecture(sources)
     network = network_of(state or checked_state(claim, None, sources), task_of(claim))
@@ -125,9 +133,7 @@ def _builtin(claim: Claim, sources: Sources, state: State | None) -> Task:
 
 def _own(claim: Claim, sources: Sources, state: State | None) -> Task:
     reading = claim.reading
-    if reading.preprocess is not None and reading.preprocess != (sources.preprocess is not None):
-        how = "with" if reading.preprocess else "without"
-        raise InputError(f"This certificate was made {how} --preprocess, and so must predictions be.")
+    _require_preprocess(reading.preprocess, sources)
     code, _ = model_for(claim, sources)
     code = replace(code, features=tuple(reading.columns or ()) or code.features)
     shape = None if reading.preprocess else (reading.layout or {}).get("input")

@@ -32,7 +32,8 @@ from adlcert.inputs.data.cache import SlowSample, cached
 from adlcert.inputs.data.labels import numbered, unknown_labels
 from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.data.samples import layout_of, require_layout
-from adlcert.inputs.given.reading import PICKLES, Like, Named, read_given_predictions
+from adlcert.inputs.given.reading import PICKLES, Named, read_given_predictions
+from adlcert.inputs.given.rows import Like
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
 from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
@@ -73,9 +74,12 @@ def read_held_out(
         given = named.read(sources.data, options, device)
     else:
         given = read_given_predictions(predictions, sources.data, options, positive)
-    sample = given.sample
+    sample, sources = given.sample, replace(sources, label=sources.label or given.label)
+    options = sources.data_options(task)
     if sources.unlabeled is not None and predictions is None:
-        on_unlabeled = named.read(sources.unlabeled, options, device, Like(sample.classes, sample.features))
+        on_unlabeled = named.read(
+            sources.unlabeled, options, device, Like(sample.classes, sample.features, given.outputs)
+        )
     evidence = Evidence(
         architecture=Network(nn.Identity(), task=task),
         reference={},

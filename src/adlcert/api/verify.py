@@ -67,6 +67,10 @@ def verify(
         if getattr(sources, name) is None:
             raise InputError(MISSING[name])
     is_extended = "other" in proof.needed()
+    if (other is not None and not is_extended) or (predictions is not None and not proof.opaque):
+        raise InputError("This certificate says nothing about --other or --predictions. `extend` and `holdout` do.")
+    if is_extended and pin and other_classes is None:
+        sources = replace(sources, other_classes=pin.outputs.classes or None)
     if (
         is_extended
         and pin
@@ -82,7 +86,7 @@ def verify(
         resume = private_file(repr(claim)) if resume and proof.base.trains else None
     recount, findings = audited(claim, read, progress, resume, sources)
     assumed = list(dict.fromkeys(assumptions(read.evidence, proof.base, read.options) + claim.assumptions))
-    assumed += unconfirmed(claim.reading, read.options) if claim.format > 1 and pin is None else []
+    assumed += unconfirmed(claim.reading, read.options) if claim.format > 1 else []
     arguments = vars(sources) | {"certificate": certificate}
     return Certificate.of(claim, read, findings, arguments, recount=recount, assumed=assumed)
 

@@ -20,7 +20,7 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         "Nothing fitted to the examples (scaling, PCA, feature selection, a vocabulary) shaped the inputs.",
     ]
     if proof.opaque:
-        assumed.append(_choices(terms, "The model and δ were"))
+        assumed.append(_choices(terms, "The model, δ and whether to ask for the plain error alone were"))
     elif evidence.builtin:
         assumed.append(_choices(terms, "δ was"))
     else:
@@ -34,8 +34,11 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         )
     if unpaid := unpaid_values(evidence):
         assumed.append(f"These values of the model were fixed without the examples: {listed(unpaid)}.")
-    if has_unchecked_predict(evidence, "original" if evidence.unlabeled and not evidence.other else proof.covers):
-        assumed.append("The answer is the highest score. The model's `predict` was not checked, and is not covered.")
+    role = "original" if evidence.unlabeled and not evidence.other else proof.covers
+    if has_unchecked_predict(evidence, role) or not evidence.results.get(("predict", bool(evidence.other)), True):
+        assumed.append(
+            "The answer comes from `forward`. The model's `predict` was not checked, and is not covered."
+        )
     if terms.reference == "given":
         trained = "was trained on other data, and " if terms.pretrained else ""
         assumed.append(f"The reference {trained}never saw these examples.")
@@ -59,7 +62,8 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
 
 def unconfirmed(stated: ReadingOptions, found: ReadingOptions) -> list[str]:
     """For an auditor who holds the same examples in another form than the certificate records."""
-    names = "label", "classes", "columns", "layout", "types", "day_first"
+    names: tuple[str, ...] = "label", "classes", "columns", "layout", "types", "day_first"
+    names = tuple(name for name in names if name != "classes" or found.classes)  # numbers need no names
     other = [name.replace("_", " ") for name in names if getattr(stated, name) != getattr(found, name)]
     said = f"Your data differs from the certificate in its {listed(other)}. `predict` and ONNX files go by the latter."
     return [said] if other else []

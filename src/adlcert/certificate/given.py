@@ -17,9 +17,20 @@ from adlcert.certificate.sample import BATCH, Sample
 from adlcert.certificate.state import tensors
 
 Form = Literal["network", "onnx", "object", "predictions"]
+OutputKind = Literal["labels", "probabilities", "logits", "numbers"]
 NEVER = -1e30  # the score of a class that a model cannot answer with
 PROBED = 256  # examples
 SUMS = 8
+
+
+class Outputs(Strict):
+    """How a model's outputs were read. `predict` reads them so again, since a few rows are too little to tell."""
+
+    answers: OutputKind = "logits"
+    scores: OutputKind | None = None  # if it gives them apart from its answers
+    classes: list[str] = Field(default_factory=list)  # the label of each score
+    renamed: dict[str, str] = Field(default_factory=dict)  # the label of each answer that is not its own label
+    preprocess: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Given:
     network: Network | None = None
     origin: Origin = field(default_factory=Origin)
     loaded: bool = False  # its weights came apart from its code
+    outputs: Outputs = field(default_factory=Outputs)
+    label: str | None = None  # the column of the labels, where that was not named
 
     @classmethod
     def of(cls, network: Network, sample: Sample) -> Self:
@@ -58,6 +71,7 @@ class Pin(Strict):
     digest: Digest  # of the weights, the file or the answers
     sums: Annotated[list[float], Field(max_length=SUMS)]  # of some outputs with fixed signs, which survive rounding
     loaded: bool = False
+    outputs: Outputs = Outputs()
 
     @classmethod
     def of(cls, given: Given, answers: Tensor, unit: float) -> Self:
@@ -68,12 +82,11 @@ class Pin(Strict):
             parts = [] if answers.is_floating_point() else list(answers.view(len(answers), -1).T.numpy())
             digest = fingerprints.of_rows([sample.identities, *parts])
         sums = [] if given.form == "predictions" else _sums(given, unit)
-        return cls(form=given.form, digest=digest, sums=sums, loaded=given.loaded)
+        return cls(form=given.form, digest=digest, sums=sums, loaded=given.loaded, outputs=given.outputs)
 
     def matches(self, found: "Pin") -> bool:
-        if (self.form, self.digest, len(self.sums)) != (found.form, found.digest, len(found.sums)):
-            return False
-        return bool(np.allclose(self.sums, found.sums, 1e-5, 1e-4))
+        same = self.model_dump(exclude={"sums", "loaded"}) == found.model_dump(exclude={"sums", "loaded"})
+        return same and len(self.sums) == len(found.sums) and bool(np.allclose(self.sums, found.sums, 1e-5, 1e-4))
 
 
 def _sums(given: Given, unit: float) -> list[float]:

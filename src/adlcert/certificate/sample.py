@@ -27,6 +27,7 @@ class Sample:
     labels: Tensor  # int64 class numbers, float64 numbers, or int64 rows of 0 and 1. All zero for unlabeled data.
     classes: tuple[str, ...]  # the user's name for each of the model's classes, or outputs
     groups: Tensor | None = None  # a number for each example's group. The groups are then the independent draws.
+    group_names: frozenset[str] = frozenset()
     hashes: NDArray[np.uint64] | None = None  # quick ones of the inputs, where only a hold-out bound reads them
     decisions: tuple[str, ...] = ()  # what fixed rules decided while reading, in words for the auditor
     assumptions: tuple[str, ...] = ()  # what the user's word decided, such as their own preprocessing

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.guards.data import overlap_obstacles, sample_obstacles
-from adlcert.certificate.guards.deployed import not_deployed
+from adlcert.certificate.guards.deployed import has_unchecked_predict, not_deployed
 from adlcert.certificate.guards.instance import learned_values
 from adlcert.certificate.guards.model import impure, unowned_state
 from adlcert.certificate.guards.reference import reference_obstacles
@@ -33,6 +33,7 @@ def input_obstacles(evidence: Evidence, proof: Proof | type[Proof], test: Sample
             unit = evidence.goal.unit(sample)
             faults = list(impure(network, given.sample, network.module, unit))
             yield from faults or not_deployed(network, own, "original", unit)
+            evidence.results["predict", given is evidence.other] = not has_unchecked_predict(own, "original")
 
 
 def network_obstacles(evidence: Evidence, networks: Mapping[Covered, Network]) -> list[str]:

@@ -11,9 +11,10 @@ from adlcert.certificate.guards.copies import near_copies
 from adlcert.certificate.guards.fitting import fitted_inputs
 from adlcert.certificate.guards.independence import repeated, unstable
 from adlcert.certificate.guards.overlap import reencoded_inputs, shared_inputs
-from adlcert.certificate.guards.summary import in_classes, is_lattice
+from adlcert.certificate.guards.summary import fields_of, in_classes, is_lattice
 from adlcert.certificate.guards.windows import overlapping_windows
 from adlcert.certificate.sample import Sample
+from adlcert.errors import listed
 
 FEWEST = 10  # examples, below which no statistic tells anything
 MOST_HELD_OUT = 2**16  # of a larger test set, the guards read two parts
@@ -40,8 +41,15 @@ def sample_obstacles(sample: Sample, what: str, *, repeats: bool, labelled: bool
 
 def overlap_obstacles(training: Sample, other: Sample, what: str, *, repeats: bool) -> Iterator[str]:
     """Fresh inputs come as near to the training inputs as those come to each other, and no nearer."""
+    if shared := training.group_names & other.group_names:
+        yield f"The {what} shares the groups {listed(sorted(shared))} with the data. Its groups must be new ones."
     if not training.has_inputs:
         return
+    if (
+        training.hashes is not None
+        and len({fields_of(each, torch.arange(1))[0].numel() for each in (training, other)}) > 1
+    ):
+        yield f"The {what} has other columns than the data. Give it the same inputs, and no labels."
     causes = [shared_inputs(training, other, what, repeats)]
     if min(len(training), len(other)) >= FEWEST:
         causes.append(reencoded_inputs(_as_guarded(training), _as_guarded(other), what))

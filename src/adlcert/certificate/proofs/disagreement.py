@@ -5,7 +5,10 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
+import torch
 from pydantic import Field, model_validator
+from scipy.special import chdtrc
+from torch import Tensor
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.budget import Budget
@@ -72,6 +75,7 @@ class DisagreementProof(Proof):
         labels, void = answers_of(scores, goal.task), doubtful(scores, goal.task, evidence.tolerance)
         if goal.task == "classification":  # two answers that are none of the classes may differ
             void |= labels >= len(evidence.sample.classes)
+            _require_same_answers(inner.counts.rows.answers, labels)
             labels = labels.masked_fill(void, 0)
         labelled = replace(evidence.unlabeled, labels=labels, groups=None)
         apart = count_given(other, goal, labelled, evidence, void, doubts=2 if goal.task == "regression" else 1)
@@ -114,6 +118,19 @@ class DisagreementProof(Proof):
 
     def summary(self) -> dict[str, Any]:
         return self.inner.summary() | {"unlabeled": {"examples": self.examples, "disagreements": self.disagreements}}
+
+
+def _require_same_answers(counted: Tensor, unlabeled: Tensor) -> None:
+    """On draws from one distribution, a model gives each answer about as often."""
+    both = torch.cat([counted, unlabeled]).unique(return_inverse=True)[1]
+    table = torch.stack([part.bincount(minlength=int(both.max()) + 1) for part in both.tensor_split([len(counted)])])
+    apart = float((table[0] / len(counted) - table[1] / len(unlabeled)).abs().sum()) / 2
+    expected = table.sum(1, keepdim=True) * table.sum(0) / len(both)
+    if apart > 0.1 and chdtrc(table.shape[1] - 1, float(((table - expected) ** 2 / expected).sum())) < 1e-8:
+        raise NoProof(
+            f"The certified model's answers on the unlabeled inputs differ from those on the data by {apart:.0%} of "
+            "their shares, so the two are not from one distribution. Check the columns, their order and their units."
+        )
 
 
 def carrying_obstacles(goal: Goal, sample: Sample) -> list[str]:

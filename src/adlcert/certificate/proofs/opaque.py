@@ -15,7 +15,7 @@ from adlcert.certificate.proofs.base import NoProof
 from adlcert.certificate.sample import Sample
 
 Run = Callable[[Tensor], Tensor]
-ALONE = 3  # examples that are also run one at a time
+ALONE = 6  # examples that are also run one at a time
 
 
 def count_given(
@@ -28,6 +28,8 @@ def count_given(
     answers = scores if all(metric.needs_scores for metric in metrics) else given.answers
     tolerance = 0 if given.form == "predictions" else doubts * evidence.tolerance  # a file is not rounded anew
     runs = {run: _Watched(run, given, goal.unit(labelled)) for run in {answers, scores}}
+    if given.scores is not None and given.scores not in runs:  # they show a dependence that the answers may hide
+        _Watched(given.scores, given, goal.unit(labelled))
 
     def rule(rows: Tensor) -> Rows:
         found = {run: watched(rows) for run, watched in runs.items()}
@@ -73,13 +75,16 @@ class _Watched:
         if given.form in ("onnx", "object"):  # a network has guards of its own
             rows = given.probed()
             self._places[rows] = torch.arange(len(rows), dtype=torch.int16)
-            self._apart = torch.cat([run(some) for some in (*rows[:ALONE].split(1), rows[ALONE:]) if len(some)])
+            self._apart = run(rows)
+            # From the lowest score to the highest, so that a rare answer is among them.
+            ranked = (self._apart[:, 1] - self._apart[:, 0]).argsort(stable=True)
+            for place in ranked[torch.linspace(0, len(rows) - 1, ALONE).long()].split(1):
+                self(rows[place])
 
     def __call__(self, rows: Tensor) -> Tensor:
         found, places = self._run(rows), self._places[rows].long()
-        if (probed := places >= 0).any() and not close(
-            found[probed], self._apart[places[probed]], self._task, self._unit
-        ):
+        probed = places >= 0
+        if probed.any() and not close(found[probed], self._apart[places[probed]], self._task, self._unit):
             raise NoProof(
                 "The model gives one input different outputs, so it depends on chance, on earlier calls or on the rest "
                 "of the batch. Look for a step that is fitted while it predicts, such as scaling or filling gaps."

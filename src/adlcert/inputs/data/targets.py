@@ -58,11 +58,16 @@ def with_groups(sample: Sample, left_out: Mapping[str, Any], options: DataOption
     if gaps := GAPS.intersection(names):
         raise InputError(f"Some examples have the group {min(gaps)!r}. Fill in their groups, or leave them out.")
     # Merging two groups can only loosen a bound, and splitting one can void it.
-    numbers = np.unique([label_key(name).casefold() for name in names], return_inverse=True)[1]
+    keys, numbers = np.unique([label_key(name).casefold() for name in names], return_inverse=True)
     if not numbers.any():
         raise InputError(f"Every example is in the group {names[0]!r}, and one group is one draw. Check --group.")
     said = f"The groups are in {options.group_name!r}." if options.group_name else "The groups were given as an array."
-    return replace(sample, groups=torch.from_numpy(numbers[places]), decisions=(*sample.decisions, said))
+    return replace(
+        sample,
+        groups=torch.from_numpy(numbers[places]),
+        group_names=frozenset(keys.tolist()),
+        decisions=(*sample.decisions, said),
+    )
 
 
 def _column(left_out: Mapping[str, Any], name: str, count: int, option: str) -> Array:

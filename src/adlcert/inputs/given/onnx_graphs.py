@@ -1,9 +1,10 @@
 """An ONNX file, run by onnxruntime."""
 
+import glob
 import json
 import math
 from dataclasses import replace
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,14 @@ def open_onnx(path: Path) -> Opened:
     channels, *sides = (shape if shape[0] in (1, 3) else [shape[2], *shape[:2]]) if len(shape) == 3 else [0]
     columns = [each.name for each in inputs] if by_name else reading.get("columns")
     wanted = Wanted(columns, math.prod(shape), (sides[1], sides[0]) if sides else None, channels == 1)
-    return Opened("onnx", wanted, bind, tuple(reading.get("classes", ())), sha256(path.read_bytes()).hexdigest())
+    files = [path, *sorted(path.parent.glob(f"{glob.escape(path.name)}?data"))]  # large weights are kept beside it
+    digest = sha256(b"".join(map(_digest, files))).hexdigest()
+    return Opened("onnx", wanted, bind, tuple(reading.get("classes", ())), digest)
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").digest()
 
 
 def _fitted(rows: Any, wanted: Any) -> Array:

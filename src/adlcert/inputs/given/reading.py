@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from adlcert.certificate import fingerprints
 from adlcert.certificate.choices import label_key
-from adlcert.certificate.given import PROBED, Given
+from adlcert.certificate.given import PROBED, Given, OutputKind
+from adlcert.certificate.mistakes import plain_losses
 from adlcert.certificate.network import raw_output
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError, listed
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.data.examples import Array, as_array
-from adlcert.inputs.data.labels import class_numbers, numbered, own_map
+from adlcert.inputs.data.labels import class_numbers, own_map
 from adlcert.inputs.data.layout import plain_layout
 from adlcert.inputs.data.options import DataOptions, items_of
 from adlcert.inputs.data.targets import with_groups, with_targets, without_labels
@@ -26,20 +27,13 @@ from adlcert.inputs.files import existing_file
 from adlcert.inputs.given.networks import read_network_as_given
 from adlcert.inputs.given.objects import Opened, Run, open_object
 from adlcert.inputs.given.onnx_graphs import open_onnx
-from adlcert.inputs.given.outputs import Reading, classes_for, is_numbering, reading_of, reading_of_scores
-from adlcert.inputs.given.predictions import ANSWERS, read_predictions
-from adlcert.inputs.given.rows import Rows, Wanted, only_labels, read_rows
+from adlcert.inputs.given.outputs import classes_for, outputs_in_words, outputs_of, scores_of
+from adlcert.inputs.given.predictions import read_predictions
+from adlcert.inputs.given.rows import Like, Rows, Wanted, only_labels, read_rows
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.models.architecture import read_keywords
 
 PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
-
-
-class Like(NamedTuple):
-    """Of the claim that a model is run for, on data without labels."""
-
-    classes: tuple[str, ...]
-    columns: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,8 @@ class Named:
             return read_network_as_given(opened, self.weights, self.arguments, data, options, device, like)
         if self.weights is not None:
             raise InputError("Weights are for a torch module or an hf: model. This model brings its own.")
-        return _joined(opened, read_rows(data, options, opened.wanted, labelled=like is None), options, like)
+        wanted = opened.wanted._replace(order=like.columns) if like else opened.wanted
+        return _joined(opened, read_rows(data, options, wanted, labelled=like is None), options, like)
 
     def _open(self) -> Any:
         """Or else what names a torch module."""
@@ -92,63 +87,77 @@ def read_given_predictions(predictions: Any, data: Any, options: DataOptions, po
     if is_labels and not (isinstance(data, list) and (len(data) == 2 or isinstance(data[0], tuple))):
         rows = only_labels(as_array(data, "The labels"))
     else:
-        rows = read_rows(data, options, Wanted(ignored=ANSWERS), labelled=True)
+        rows = read_rows(data, options, Wanted(runs=False), labelled=True)
     assert rows.labels is not None
-    outputs = options.label_names if rows.labels.ndim == 1 else numbered(rows.labels.shape[1])
-    values, names = read_predictions(predictions, rows.labels, outputs if options.task == "multilabel" else ())
-    if positive is not None and not options.classes and values.shape[1] == 1:  # a lone score is the positive class's
-        classes = sorted(own_map(rows.labels).classes, key=lambda name: label_key(name) == label_key(str(positive)))
-        options = replace(options, classes=classes)
-    opened = Opened("predictions", Wanted(), lambda _: (values.__getitem__, None), names)
-    given = _joined(opened, rows, options, None)
-    scores = given.answers(torch.arange(len(values))).float().add(0).view(torch.int32).numpy()
-    return replace(
-        given, digest=fingerprints.of_rows([given.sample.identities, *given.sample.label_words.T, *scores.T])
-    )
+    values, scores, classes, decisions = read_predictions(predictions, rows, options)
+    if (
+        positive is not None
+        and not (options.classes or classes)
+        and (values if scores is None else scores).shape[1] == 1
+    ):
+        # A lone score is the positive class's.
+        ordered = sorted(own_map(rows.labels).classes, key=lambda name: label_key(name) == label_key(str(positive)))
+        options = replace(options, classes=ordered)
+    runs = values.__getitem__, None if scores is None else scores.__getitem__
+    rows = rows._replace(sample=replace(rows.sample, decisions=(*rows.sample.decisions, *decisions)))
+    given = _joined(Opened("predictions", Wanted(), lambda _: runs, classes), rows, options, None)
+    words = [given.sample.identities, *given.sample.label_words.T]
+    for run in filter(None, dict.fromkeys([given.answers, given.scores])):
+        words += list(run(torch.arange(len(values))).float().add(0).view(torch.int32).numpy().T)
+    return replace(given, digest=fingerprints.of_rows(words))
 
 
 def _joined(opened: Opened, rows: Rows, options: DataOptions, like: Like | None) -> Given:
     (answers, scores), sample, task = opened.bind(rows), rows.sample, options.task
-    some = np.arange(len(sample))
-    if opened.form != "predictions":
-        some = np.unique(np.linspace(0, len(sample) - 1, PROBED).astype(int))
-    tried, names = answers(some), items_of(options.classes) or opened.classes
+    count = len(sample) if opened.form == "predictions" else min(PROBED, len(sample))
+    tried, named = (
+        answers(some := np.linspace(0, len(sample) - 1, count).round().astype(int)),
+        items_of(options.classes),
+    )
     if like is not None:
         sample = without_labels(sample, like.classes, task)
     else:
-        sample = with_groups(_labelled(sample, rows, options, names, tried), rows.left_out, options)
-    if opened.form == "predictions" and opened.classes and options.classes:  # its columns have names of their own
-        names = opened.classes
-    keys = {label_key(name): place for place, name in enumerate(sample.classes)}
-    if is_numbering(names) and len(names) == len(keys) and keys.keys() != set(map(label_key, names)):
-        names = ()  # the labels were numbered in sorted order to train it
-    is_classes = task == "classification"
-    own, names = (opened.classes, names or sample.classes) if is_classes else ((), sample.classes)
-    first = reading_of(tried, task, own, sample.classes, names)
-    second: Reading | None = first if first.has_scores else None
-    if scores is not None and is_classes and not first.has_scores:
-        columns = [keys.get(label_key(name), len(keys)) for name in names]
-        second = reading_of_scores(scores(some), task, columns, len(keys))
-    sample = replace(sample, decisions=(*sample.decisions, *filter(None, [first.decision])))
-    counted = _run(answers, first)
-    scored = counted if second is first else second and scores and _run(scores, second)
+        sample = with_groups(_labelled(sample, rows, options, named or opened.classes, tried), rows.left_out, options)
+    scored = scores(some) if scores and task == "classification" else None
+    if opened.form == "predictions" and opened.classes:  # its columns have names of their own
+        named = list(opened.classes)
+    outputs = (like and like.outputs) or outputs_of(tried, scored, task, opened.classes, named, sample.classes)
+
+    def reading(run: Run, kind: OutputKind) -> Callable[[Tensor], Tensor]:
+        return lambda positions: scores_of(run(positions.numpy()), kind, outputs, task, sample.classes)
+
+    first = reading(answers, outputs.answers)
+    second = (
+        first if outputs.answers != "labels" else reading(scores, outputs.scores) if scores and outputs.scores else None
+    )
+    if rows.label_is_guessed and count >= 30:
+        _require_other_labels(
+            scores_of(tried, outputs.answers, outputs, task, sample.classes), sample, some, rows.label
+        )
+    sample = replace(sample, decisions=(*sample.decisions, *outputs_in_words(outputs, tried.shape[1])))
     batch = min(rows.batch, max(1, 2**22 // (len(sample.classes) + 1)))
-    return Given(opened.form, sample, counted, scored or None, opened.digest, batch)
+    outputs = outputs.model_copy(update={"preprocess": options.preprocess is not None})
+    return Given(opened.form, sample, first, second, opened.digest, batch, outputs=outputs, label=rows.label)
 
 
-def _labelled(sample: Sample, rows: Rows, options: DataOptions, names: Sequence[str], tried: Array) -> Sample:
+def _labelled(sample: Sample, rows: Rows, options: DataOptions, known: Sequence[str], tried: Array) -> Sample:
     assert rows.labels is not None
     if options.task != "classification":
         return with_targets(sample, rows.labels, rows.left_out, options)
-    classes = classes_for(names or None, tried, rows.labels)
+    classes = classes_for(known, tried, rows.labels)
     assumed = (*sample.assumptions, f"These are all the classes that can occur: {listed(classes, 20)}.")
-    return replace(
-        sample, labels=class_numbers(rows.labels, classes, several=True), classes=classes, assumptions=assumed
-    )
+    numbers = class_numbers(rows.labels, classes, several=True)
+    return replace(sample, labels=numbers, classes=classes, assumptions=assumed)
 
 
-def _run(run: Run, reading: Reading) -> Callable[[Tensor], Tensor]:
-    return lambda rows: reading.scores(run(rows.numpy()))
+def _require_other_labels(scores: Tensor, sample: Sample, rows: Array, column: str | None) -> None:
+    """A table's last column often holds stored predictions."""
+    losses = plain_losses(scores, sample.labels[rows], sample.task)
+    if losses.max() <= 1e-3 * sample.guessing_error:
+        raise InputError(
+            f"The last column, {column!r}, equals the model's answers, so it may hold predictions. Name the labels "
+            "with --label."
+        )
 
 
 @dataclass(frozen=True)

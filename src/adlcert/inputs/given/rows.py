@@ -1,6 +1,7 @@
 """The data as the user has it, for a model that does its own preparation."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from adlcert.certificate.given import Outputs
 from adlcert.certificate.sample import Sample
 from adlcert.errors import InputError, listed
 from adlcert.inputs.code import named_object
@@ -24,6 +26,16 @@ from adlcert.inputs.files import existing_file
 from adlcert.inputs.given.cells import sample_of_arrays, sample_of_frame
 
 CELLS_AT_ONCE = 2**22
+ANSWERS = re.compile(r"(y_?)?(pred|preds|hat|predictions?|predicted)([_ ](label|class|value))?", re.IGNORECASE)
+SCORES = re.compile(r"(y_?|pred\w*_)?(p|prob|proba|probability|score|logit|risk)s?", re.IGNORECASE)
+
+
+class Like(NamedTuple):
+    """Of the claim that a model is run for, on data without labels."""
+
+    classes: tuple[str, ...]
+    columns: Sequence[str] | None
+    outputs: Outputs | None = None  # if they have been read before
 
 
 class Rows(NamedTuple):
@@ -33,6 +45,9 @@ class Rows(NamedTuple):
     left_out: dict[str, Any]
     batch: int
     files: tuple[str, ...] = ()
+    index: Any = None  # of a DataFrame
+    label: str | None = None  # the column of the labels
+    label_is_guessed: bool = False
 
 
 class Wanted(NamedTuple):
@@ -42,7 +57,8 @@ class Wanted(NamedTuple):
     width: int | None = None
     size: tuple[int, int] | None = None  # of an image
     grey: bool = False
-    ignored: Sequence[str] = ()  # columns that are neither inputs nor labels
+    order: Sequence[str] | None = None  # the columns as the claim has them, for a model that does not name its own
+    runs: bool = True  # False for a list of predictions
 
 
 def read_rows(data: Any, options: DataOptions, wanted: Wanted, *, labelled: bool) -> Rows:
@@ -78,45 +94,54 @@ def _from_frame(frame: Any, request: DataRequest, wanted: Wanted, from_file: boo
     if len(keys) < frame.shape[1]:
         raise InputError("Several columns of the table have one name. Give each its own.")
     named = {str(name).strip(): name for name in wanted.columns or ()}
-    if missing := [name for name in (*named, *(request.drop if has_labels else ())) if name not in keys]:
+    order = [] if named or numbered else list(wanted.order or ())
+    if missing := [name for name in (*named, *order, *(request.drop if has_labels else ())) if name not in keys]:
         raise InputError(f"The table has no column {listed(missing)}. It has {listed(keys, 30)}.")
-    free = [name for name in keys if name not in {*named, *request.aside, *request.drop, *wanted.ignored}]
-    label = _label_among(free, request, has_labels)
-    inputs = list(named) or [name for name in free if name != label]
-    plain = [name for name in inputs if name in named or not IDENTIFIER.fullmatch(name)]
-    inputs = plain if len(plain) == wanted.width else inputs
+    taken = {*named, *order, *request.aside, *request.drop}
+    free = [name for name in keys if name not in taken and (name == request.label or not ANSWERS.fullmatch(name))]
+    label, is_guessed = _label_among(free, request, has_labels)
+    ids, others = (
+        [n for n in free if n != label and bool(IDENTIFIER.fullmatch(n)) == is_id] for is_id in (True, False)
+    )
+    plain = list(named) or order or [name for name in others if wanted.runs or not SCORES.fullmatch(name)]
+    if named or len(plain) == wanted.width:
+        inputs = plain
+    else:
+        inputs = [*ids, *order, *others] if order else [name for name in free if name != label]
     table = frame[[keys[name] for name in inputs]]
     table = table.set_axis(list(named.values()), axis=1) if named else table
     left_out = {name: frame[key] for name, key in keys.items() if name in request.aside or name not in (*plain, label)}
     left_out |= {str(name): frame.index.get_level_values(name) for name in frame.index.names if name}
-    guarded = sample_of_frame(frame[[keys[name] for name in plain]]) if plain else _blank(len(frame))
-    decisions = [f"The model is given the columns {listed(inputs, 20)}."] if inputs else []
+    decisions = [f"The model is given the columns {listed(inputs, 20)}."] if wanted.runs else []
     decisions += [f"The labels are in the column {label!r}."] if has_labels else []
-    columns = {
-        name: as_column(left_out[name], len(frame)) for name in left_out.keys() - {*request.aside, *wanted.ignored}
-    }
+    columns = {name: as_column(cells, len(frame)) for name, cells in left_out.items() if name not in request.aside}
     sample = replace(
-        guarded,
+        sample_of_frame(frame[[keys[name] for name in plain]]) if plain else _blank(len(frame)),
         features=tuple(plain) or None,
         decisions=tuple(decisions),
-        left_out={name: column for name, column in sorted(columns.items()) if column is not None},
+        left_out={name: column for name, column in columns.items() if column is not None},
     )
     labels = frame[keys[label]].to_numpy() if has_labels and label else None
     if labels is not None and isinstance(labels[0], list | np.ndarray):
         labels = as_array(list(labels), "The labels")
-    return Rows(lambda rows: table.iloc[_as_slice(rows)], sample, labels, left_out, _batch(len(inputs)))
+    rows = Rows(lambda at: table.iloc[_as_slice(at)], sample, labels, left_out, _batch(len(inputs)), index=frame.index)
+    # A lone free column can only be the labels.
+    return rows._replace(label=label, label_is_guessed=is_guessed and bool(others)) if has_labels else rows
 
 
-def _label_among(names: list[str], request: DataRequest, has_labels: bool) -> str | None:
-    """The one that the user names, or the one with a usual name, or the last."""
+def _label_among(names: list[str], request: DataRequest, has_labels: bool) -> tuple[str | None, bool]:
+    """The one that the user names, or the one with a usual name, or as a guess the last."""
     request = replace(request, labelled=has_labels)
     usual = None if request.label else find_label([name for name in names if name.lower() != "y"], request, "The table")
     label = usual or (find_label(names, request, "The table") if has_labels or request.label else None)
-    if label is None and has_labels:
-        if not (others := [name for name in names if not IDENTIFIER.fullmatch(name)]):
-            raise InputError("The table has no column of labels.")
-        return others[-1]
-    return label
+    if label is not None or not has_labels:
+        return label, False
+    others = [name for name in names if not IDENTIFIER.fullmatch(name)]
+    if not others or (others[1:] and SCORES.fullmatch(others[-1])):
+        raise InputError(
+            f"Cannot tell which of {listed(names) or 'no columns'} holds the labels. Name it with --label."
+        )
+    return others[-1], True
 
 
 def _in_memory(inputs: Any) -> Rows | None:

@@ -30,6 +30,8 @@ class DecodedMethod:
     def obstacles(self, evidence: Evidence) -> list[str]:
         if self.imitates and evidence.weights is None:
             return ["--unlabeled makes the claim cover your own weights, but none were given. Add --weights."]
+        if self.imitates and evidence.goal.shift is not None:
+            return ["--unlabeled covers your weights as they are, with no threshold. `holdout` can apply one."]
         if self.imitates and (found := carrying_obstacles(evidence.goal, evidence.sample)):
             return found
         return [
