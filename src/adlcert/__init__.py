@@ -1,4 +1,4 @@
-"""Proofs of how often a trained neural network will be wrong on new data.
+"""Proofs of how often a model will be wrong on new data.
 
 Names are imported on first use, so that `adlcert.plan` and `adlcert --help` never load torch.
 """
@@ -64,6 +64,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("adlcert")
     if name not in _HOMES:
         raise AttributeError(f"module 'adlcert' has no attribute {name!r}")
     return getattr(import_module(f"adlcert.{_HOMES[name]}"), name)

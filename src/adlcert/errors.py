@@ -1,4 +1,4 @@
-"""The two ways to fail: the command line turns them into exit statuses 2 and 1."""
+"""Two ways to fail, which the command line turns into exit statuses 2 and 1. Any other exception gives 3."""
 
 from collections.abc import Iterable
 

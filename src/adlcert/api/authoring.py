@@ -31,6 +31,7 @@ from adlcert.report.progress import with_progress
 from adlcert.report.statements import bound_in_words, observed_in_words, title
 
 REFUTING_CHANCE = Fraction(1, 2000)  # that a test set refutes a true claim
+COARSE = "The model's scores round too coarsely to hold a threshold. Use `holdout`, which applies one."
 ANY_MODEL = "To certify this model as it is, give it a test set with `holdout`, or unlabeled inputs with `extend`."
 
 
@@ -86,10 +87,10 @@ def certificate_by(
         except NoProof as error:
             raise InputError(str(error)) from None
         tested = {} if read.test is None else dict(_on_test(working, findings, read.test))
-    if wanted is not None and any(each.name == "sensitivity" and each.bound < wanted for each in claim.statements):
-        raise InputError("The model's scores round too coarsely to hold a threshold. Use `holdout`, which applies one.")
-    if claim.covers in tested:
-        _require_unrefuted(claim, tested[claim.covers])
+        if wanted is not None and any(each.name == "sensitivity" and each.bound < wanted for each in claim.statements):
+            raise InputError(COARSE)
+        if claim.covers in tested:
+            _require_unrefuted(claim, tested[claim.covers])
     held = [_hold_out(role, counts, budget) for role, counts in tested.items()]
     return Certificate.of(
         claim, read, findings, arguments or vars(request), original_error=original_error, hold_outs=held

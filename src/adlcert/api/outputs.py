@@ -1,5 +1,6 @@
 """Files are written whole or not at all, and never over an input."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Callable, Iterable
@@ -23,7 +24,8 @@ def require_writable(path: Location, inputs: Iterable[object] = ()) -> None:
     try:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        kind = OSError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError  # a full disk is no bad input
+        raise kind(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write_whole(path: Location, *contents: bytes | Callable[[IO[bytes]], object]) -> None:
@@ -39,7 +41,7 @@ def write_whole(path: Location, *contents: bytes | Callable[[IO[bytes]], object]
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -11,7 +11,7 @@ from adlcert.api.reading import authors_terms, given_tensors, reference_of
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.network import Inputs, Network, on_device
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
-from adlcert.certificate.state import plain, tensors
+from adlcert.certificate.state import State, plain, tensors
 from adlcert.errors import InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.models.architecture import read_architecture
@@ -43,7 +43,9 @@ class Penalty:
         if tensors(model).keys() != self._reference.keys():
             raise InputError("Give the penalty the model itself, without DataParallel or torch.compile around it.")
         self._bound: SmoothBound | None = None
-        self._classes = 0
+        self._classes, self._device = 0, torch.device("cpu")
+        self._trained: State = {}
+        self._copies: State = {}  # of those, on the device where the penalty is computed
 
     def __call__(self, inputs: Inputs, labels: Tensor) -> Tensor:
         if self._bound is None:
@@ -52,8 +54,14 @@ class Penalty:
         rows, numbers = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs), labels.long()
         if labels.numel() != rows or ((numbers != labels) | (numbers < 0) | (numbers >= self._classes)).any():
             raise InputError(f"The penalty needs one class number from 0 to {self._classes - 1} for each input.")
+        self._copy()
         with form_errors_explained():
-            return self._bound(inputs, numbers.flatten())
+            bound = self._bound(inputs, numbers.flatten().to(self._device))
+        return bound.to(next(iter(self._trained.values())).device)
+
+    def _copy(self) -> None:
+        """Gradients flow back through a copy."""
+        self._copies.update({name: tensor.to(self._device) for name, tensor in self._trained.items()})
 
     def _begin(self, inputs: Inputs) -> SmoothBound:
         """At the first call, when the model is on its device."""
@@ -66,8 +74,11 @@ class Penalty:
             raise InputError("The model has no tensor to train: none requires a gradient.")
         response = StandIn(self._architecture.module).respond(on_device(inputs, "cpu"))
         self._classes, network = response.classes, Network(self._architecture.module, response.probabilities)
-        network = network.with_weights(self._reference, next(iter(trained.values())).device)
-        return SmoothBound(network, trained, self._reference, self._examples, self._seed)
+        if (first := next(iter(trained.values()))).is_cuda:  # other accelerators, such as Apple's, may lack float64
+            self._device = first.device
+        self._trained, network = trained, network.with_weights(self._reference, self._device)
+        self._copy()
+        return SmoothBound(network, self._copies, self._reference, self._examples, self._seed)
 
 
 @isolated()

@@ -8,17 +8,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import torch
 from torch import nn
 
-from adlcert.api.sources import Checked, Sources, device_named, require_no_architecture
+from adlcert.api.sources import Checked, Sources, device_named, on_best_device, require_no_architecture
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.claim import message_of
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, ReadingOptions
+from adlcert.certificate.given import Given
 from adlcert.certificate.goal import Goal
 from adlcert.certificate.guards.independence import unstable
-from adlcert.certificate.network import Network, TaskType
+from adlcert.certificate.network import Network, TaskType, full_precision
 from adlcert.certificate.origin import Origin
 from adlcert.certificate.processes import joined
 from adlcert.certificate.proofs.base import Proof
@@ -70,7 +72,8 @@ def read_held_out(
     options, device = sources.data_options(task), device_named(sources.device)
     named, on_unlabeled = Named(sources.model, sources.weights, sources.model_arguments), None
     if predictions is None:
-        given = named.read(sources.data, options, device)
+        given = given_on_best_device(sources.device, partial(named.read, sources.data, options))
+        device = str(given.network.device) if given.network else device
     else:
         given = read_given_predictions(predictions, sources.data, options, positive)
     sample = given.sample
@@ -97,13 +100,32 @@ def with_other(read: Read, sources: Checked) -> Read:
     preprocess = sources.other_preprocess or sources.preprocess
     options = DataOptions(recorded.label, sources.other_classes, preprocess, task=evidence.sample.task)
     named, like = Named(sources.other, sources.other_weights, sources.other_arguments), evidence.sample
-    other = named.read(sources.unlabeled, options, evidence.device, Like(like.classes, like.features))
+    read_on = partial(named.read, sources.unlabeled, options, like=Like(like.classes, like.features))
+    other = given_on_best_device(sources.device, read_on)
     if len(other.sample) != len(evidence.unlabeled):
         raise InputError(
             f"The two models read {len(evidence.unlabeled):,} and {len(other.sample):,} unlabeled inputs from the "
             "same data. Delete its empty rows and titles."
         )
     return read._replace(evidence=replace(evidence, other=other))
+
+
+def given_on_best_device(name: str, read_on: Callable[[str], Given]) -> Given:
+    def attempt(device: str) -> Given:
+        if (given := read_on(device)).network is not None and device != "cpu":
+            given.answers(torch.arange(min(2, len(given.sample))))
+        return given
+
+    return on_best_device(name, attempt)
+
+
+def best_device(name: str, architecture: Network, state: State, sample: Sample) -> str:
+    def attempt(device: str) -> str:
+        with full_precision():
+            architecture.with_weights(state, device).scores(next(sample.batches(2))[0])
+        return device
+
+    return "cpu" if device_named(name) == "cpu" else on_best_device(name, attempt)
 
 
 def task_of(claim: Claim) -> TaskType:
@@ -208,7 +230,8 @@ def _read(
     task: TaskType,
     format: int = 2,
 ) -> Read:
-    device, options = device_named(sources.device), replace(sources.data_options(task), format=format)
+    device_named(sources.device)  # refused before any data is read
+    options = replace(sources.data_options(task), format=format)
     architecture, sample, examples = read_task(model, sources.data, options)
     weights, given = read_weights(model, sources.weights), given_tensors(model, sources.reference)
     terms = terms_for(given)
@@ -225,16 +248,19 @@ def _read(
         origin = replace(
             origin, users_model=lambda: read_architecture(theirs).origin.users_model() if is_model else None
         )
+    reference = reference_of(model, terms, sources.reference, given, format)
+    processes = joined(sources.distributed, len(sample))  # first, since it gives each process its GPU
+    device = best_device(sources.device, architecture, weights or reference, sample)
     evidence = Evidence(
         architecture=architecture,
-        reference=reference_of(model, terms, sources.reference, given, format),
+        reference=reference,
         sample=sample,
         terms=terms,
         origin=origin,
         weights=weights,
         unlabeled=unlabeled,
         device=device,
-        processes=joined(sources.distributed, len(sample)),
+        processes=processes.on(device),
     )
     return Read(evidence, test, _recorded(sources, evidence, examples.dropped, examples.day_first, model))
 
@@ -251,7 +277,7 @@ def _read_builtin(sources: Sources, terms: Terms, task: TaskType, *, by_author: 
         terms=terms,
         weights=None if sources.weights is None else read_builtin_weights(sources.weights),
         device=device,
-        processes=joined(sources.distributed, len(sample)),
+        processes=joined(sources.distributed, len(sample)).on(device),
     )
     recorded = _recorded(sources, evidence, examples.dropped, examples.day_first)
 

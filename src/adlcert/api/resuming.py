@@ -2,15 +2,17 @@
 
 import io
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 
 import torch
 
@@ -19,28 +21,52 @@ from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.processes import Processes
 from adlcert.errors import ClaimRejected, InputError
+from adlcert.report.terminal import printable
 
 MARK = b"adlcert search in progress\n"
 SECONDS_BETWEEN_SAVES = 10
 SAVING_SHARE = 0.05  # of the time, at most: a large network's state is slow to write
+CHECKSUM_BYTES = 32
+
+_finished: ContextVar["list[ProgressFile] | None"] = ContextVar("finished", default=None)
+
+
+@contextmanager
+def progress_kept() -> Iterator[None]:
+    """Around a job and the writing of its results. Only the outermost such block deletes progress, if all went well."""
+    if _finished.get() is not None:
+        yield
+        return
+    token = _finished.set(files := [])
+    try:
+        yield
+    except BaseException as error:
+        if all([file.close(done=False) for file in files]) and files:  # noqa: C419 (every one is closed)
+            error.add_note("The work is saved. The same command goes on from here.")
+        raise
+    finally:
+        _finished.reset(token)
+    for file in files:
+        file.close(done=True)
 
 
 @contextmanager
 def resumable(evidence: Evidence, job: object, resume: Location | None, inputs: list[object]) -> Iterator[Evidence]:
-    """Progress is taken up only by the same job on the same evidence, and is deleted once that job is done."""
+    """Progress is taken up only by the same job on the same evidence. No trouble with its file stops the job."""
     if resume is None:
         yield evidence
         return
     processes = evidence.processes
     path = Path(f"{resume}.{processes.rank}" if processes.count > 1 else resume).expanduser()
-    require_writable(path, inputs)
-    file = ProgressFile(path, MARK + _digest(evidence, job), processes)
-    try:
-        yield replace(evidence, checkpoint=Section(file, ""))
-    except ClaimRejected:
-        path.unlink(missing_ok=True)  # or mended inputs might take up a run that has gone astray
-        raise
-    path.unlink(missing_ok=True)
+    file = ProgressFile(path, MARK + _digest(evidence, job), processes, inputs)
+    with progress_kept():
+        try:
+            yield replace(evidence, checkpoint=Section(file, ""))
+        except ClaimRejected:
+            file.delete()  # or mended inputs might take up a run that has gone astray
+            raise
+        if (finished := _finished.get()) is not None:
+            finished.append(file)
 
 
 def private_file(name: str) -> Path | None:
@@ -55,31 +81,68 @@ def private_file(name: str) -> Path | None:
 
 
 class ProgressFile:
-    def __init__(self, path: Path, heading: bytes, processes: Processes) -> None:
-        self._path, self._heading, self._processes = path, heading, processes
-        self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
-        self._saves, self.sections = self._read()
+    """A heading that names the job, the sections as `torch.save` writes them, and a checksum of those."""
+
+    def __init__(self, path: Path, heading: bytes, processes: Processes, inputs: list[object]) -> None:
+        self._path, self._heading, self._processes, self._inputs = path, heading, processes, inputs
+        self._due, self._warned, self._is_ours = time.monotonic() + SECONDS_BETWEEN_SAVES, False, False
+        self._saves, self.sections = 0, dict[str, Any]()
+        with suppress(Exception):  # unreadable or damaged: start again
+            self._read()
         if len(set(processes.gather(self._saves))) > 1:  # they were stopped between each other's saves
             self._saves, self.sections = 0, {}
 
     def save_if_due(self) -> None:
         if self._processes.gather((started := time.monotonic()) >= self._due)[0]:
-            self._saves += 1
-            write_whole(self._path, self._heading, partial(torch.save, (self._saves, self.sections)))
+            self._save()
             self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / SAVING_SHARE)
 
-    def _read(self) -> tuple[int, dict[str, Any]]:
-        if not self._path.exists():
-            return 0, {}
-        with self._path.open("rb") as file:
-            if not (heading := file.read(len(self._heading))).startswith(MARK):
-                raise InputError(
-                    f"{self._path} is in the way: it is not adlcert's progress. Move it, or write elsewhere."
-                )
-            with suppress(Exception):  # damaged: start again
-                if heading == self._heading:
-                    return torch.load(io.BytesIO(file.read()), "cpu", weights_only=True)
-        return 0, {}
+    def close(self, done: bool) -> bool:
+        """Whether the finished job was saved, as it is if any process failed to write its results."""
+        if all(self._processes.gather(done)):
+            self.delete()
+            return False
+        return bool(self.sections) and self._save()
+
+    def delete(self) -> None:
+        if self._is_ours:
+            with suppress(OSError):
+                self._path.unlink()
+
+    def _save(self) -> bool:
+        self._saves += 1
+        try:
+            if not self._is_ours:
+                raise InputError(f"{self._path} is in the way: it is not adlcert's progress.")
+            require_writable(self._path, self._inputs)
+            write_whole(self._path, self._heading, self._write)
+        except (InputError, OSError, RuntimeError, MemoryError) as error:  # torch.save raises any of the last three
+            if not self._warned:
+                print(f"Going on without saving progress. {printable(str(error))}", file=sys.stderr)
+            self._warned = True
+            return False
+        return True
+
+    def _write(self, file: IO[bytes]) -> None:
+        checksum = sha256()
+
+        def write(content: bytes) -> int:
+            checksum.update(content)
+            return file.write(content)
+
+        summing: Any = SimpleNamespace(write=write, flush=file.flush)
+        torch.save((self._saves, self.sections), summing)
+        file.write(checksum.digest())
+
+    def _read(self) -> None:
+        self._is_ours = not self._path.exists()
+        if self._path.is_file():
+            with self._path.open("rb") as file:
+                heading = file.read(len(self._heading))
+                self._is_ours = MARK.startswith(heading[: len(MARK)])  # however it was cut off
+                content = memoryview(file.read() if heading == self._heading else b"")
+            if sha256(saved := content[:-CHECKSUM_BYTES]).digest() == content[-CHECKSUM_BYTES:]:
+                self._saves, self.sections = torch.load(io.BytesIO(saved), "cpu", weights_only=True)
 
 
 @dataclass(frozen=True)
@@ -104,5 +167,7 @@ def _digest(evidence: Evidence, job: object) -> bytes:
         *(version("adlcert"), job, evidence.terms, evidence.seed, evidence.device, evidence.processes.count),
         *(str(evidence.architecture.module), of_tensors(evidence.reference), of_tensors(evidence.weights or {})),
         *(sha256(sample.identities.tobytes()).digest(), sha256(b"".join(sample.digests)).digest()),
+        of_tensors({} if sample.groups is None else {"groups": sample.groups}),  # they decide what is held out
+        None if evidence.unlabeled is None else sha256(evidence.unlabeled.identities.tobytes()).digest(),
     )
     return sha256(repr(facts).encode()).digest()

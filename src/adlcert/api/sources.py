@@ -1,15 +1,19 @@
 """The arguments that name a call's inputs."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from adlcert.certificate.network import TaskType
 from adlcert.errors import InputError, listed
+from adlcert.inputs.code import describe
 from adlcert.inputs.data.options import DataOptions
+from adlcert.report.terminal import printable
 
+T = TypeVar("T")
 OTHER = ("other", "other_weights", "other_arguments", "other_classes", "other_preprocess")
 NAMING_FILES = (
     "certificate",
@@ -90,3 +94,18 @@ def device_named(name: str) -> str:
     if name == "cpu" or (kind == "cuda" and (number or "0").isdigit() and int(number or 0) < torch.cuda.device_count()):
         return str(name)
     raise InputError(f"There is no device {name!r} here. Use auto, cpu, or cuda if this machine has a GPU.")
+
+
+def on_best_device(name: str, attempt: Callable[[str], T]) -> T:
+    """`attempt` runs a model on the device that it is given. Under "auto", one that fails on the GPU gets the CPU."""
+    if (device := device_named(name)) == "cpu":
+        return attempt(device)
+    try:
+        return attempt(device)
+    except (RuntimeError, TypeError) as error:  # such as a `forward` that makes a CPU tensor, or calls `numpy()`
+        cause = describe(error).splitlines()[0]
+    result = attempt("cpu")  # which raises if the GPU was not to blame
+    if name != "auto":
+        raise InputError(f"The model runs on the CPU but not on {device}, so use --device cpu. {cause}")
+    print(f"Using the CPU, because the model fails on the GPU. {printable(cause)}", file=sys.stderr)
+    return result

@@ -9,6 +9,7 @@ from adlcert.api.outputs import Location, require_writable
 from adlcert.api.reading import Read, read_for_author
 from adlcert.api.request import Request, taking
 from adlcert.api.results import Certificate
+from adlcert.api.resuming import progress_kept
 from adlcert.api.sources import model_and_data
 from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.errors import InputError, listed, refuse
@@ -77,9 +78,10 @@ def train(request: TrainRequest) -> Certificate:
         raise InputError("--pretrained needs weights to start from. Give them with --reference, or name an hf: model.")
     read = _without_own_weights(read)
     refuse(obstacles(method, read, request))
-    certificate = certificate_by(method, read, request)
-    if request.save is not None and read.evidence.processes.rank == 0:
-        certificate.save_weights(request.save)
+    with progress_kept():
+        certificate = certificate_by(method, read, request)
+        if request.save is not None and read.evidence.processes.rank == 0:
+            certificate.save_weights(request.save)
     return certificate
 
 

@@ -1,7 +1,7 @@
 """A module read as a row of scores for each example, whatever its `forward` returns."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from adlcert.errors import InputError
 Inputs = Tensor | dict[str, Tensor]
 Batch = tuple[Inputs, Tensor]
 TaskType = Literal["classification", "regression", "multilabel"]
+Switch = tuple[str, str]  # of torch's float32 precision: a backend and an operation
 
 
 @dataclass(frozen=True)
@@ -89,16 +90,45 @@ def on_device(inputs: Inputs, device: torch.device | str) -> Inputs:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """No gradients, no autocast, and float32 arithmetic that is really float32 (no TF32 or bfloat16)."""
-    backends: Any = torch.backends
-    switches = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
-    switches += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
-    before = [switch.fp32_precision for switch in switches]
+    """No gradients, no autocast, and float32 arithmetic that is really float32 (no TF32 or bfloat16).
+
+    torch has an old and a new set of switches, and raises where it finds them at odds, as in `cudnn.flags`. So both
+    are set, and both put back.
+    """
+    has_gpu = torch.cuda.is_available()  # cuDNN's unset state cannot be put back, so it is left alone if possible
+    switches = [("cuda", "matmul"), ("mkldnn", "matmul"), ("mkldnn", "conv"), ("mkldnn", "rnn")]
+    switches += [("cuda", "conv"), ("cuda", "rnn"), ("cuda", "all")] if has_gpu else []
+    before = _own_precisions(switches)
+    _set_precisions(dict.fromkeys(switches, "ieee"))
+    matmul, cudnn = torch.get_float32_matmul_precision(), True
+    with suppress(RuntimeError):  # it is on, and so at odds with the new ones
+        cudnn = torch._C._get_cudnn_allow_tf32()
     try:
-        for switch in switches:
-            switch.fp32_precision = "ieee"
+        torch.set_float32_matmul_precision("highest")
+        if has_gpu:
+            torch._C._set_cudnn_allow_tf32(False)
         with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             yield
     finally:
-        for switch, precision in zip(switches, before, strict=True):
-            switch.fp32_precision = precision
+        torch.set_float32_matmul_precision(matmul)
+        if has_gpu:
+            torch._C._set_cudnn_allow_tf32(cudnn)
+        _set_precisions(before)
+
+
+def _own_precisions(switches: list[Switch]) -> dict[Switch, str]:
+    """A switch that is not set reads as the one above it, so those above are cleared while it is read."""
+    read, above = torch._C._get_fp32_precision_getter, {}
+    shown = {switch: read(*switch) for switch in switches}
+    for switch in ("generic", "all"), ("cuda", "all"), ("mkldnn", "all"):
+        above[switch] = read(*switch)
+        _set_precisions({switch: "none"})
+    own = {switch: read(*switch) for switch in switches}
+    _set_precisions(above)
+    # cuDNN's default reads as "tf32" only while nothing above it is set.
+    return {switch: own[switch] if own[switch] == shown[switch] else "none" for switch in switches} | above
+
+
+def _set_precisions(precisions: Mapping[Switch, str]) -> None:
+    for (backend, operation), precision in precisions.items():
+        torch._C._set_fp32_precision_setter(backend, operation, precision)

@@ -2,9 +2,10 @@
 
 import atexit
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from hashlib import sha256
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
@@ -19,6 +20,15 @@ T = TypeVar("T")
 class Processes:
     rank: int = 0
     count: int = 1
+    nccl: bool = False  # otherwise all goes through gloo, on the CPU
+
+    def on(self, device: str) -> "Processes":
+        """NCCL needs a GPU for each process, and no two the same."""
+        if self.count == 1:
+            return self
+        has_nccl = device != "cpu" and distributed.is_nccl_available()
+        gpus = self.gather(str(torch.cuda.get_device_properties(device).uuid) if has_nccl else None)
+        return replace(self, nccl=len(set(gpus) - {None}) == self.count)
 
     def positions(self, examples: int) -> Tensor:
         """Every example belongs to exactly one process."""
@@ -30,8 +40,9 @@ class Processes:
     def average(self, tensor: Tensor) -> Tensor:
         """In place."""
         if self.count > 1:
-            distributed.all_reduce(tensor)
-            tensor /= self.count
+            shared = (tensor if self.nccl else tensor.cpu()).contiguous()
+            distributed.all_reduce(shared, group=_group("nccl" if shared.is_cuda else "gloo"))
+            tensor.copy_(shared.div_(self.count))
         return tensor
 
     def gather_rows(self, pieces: list[Tensor]) -> Tensor:
@@ -45,7 +56,7 @@ class Processes:
     def gather(self, value: T) -> list[T]:
         values = [value] * self.count
         if self.count > 1:
-            distributed.all_gather_object(values, value)
+            distributed.all_gather_object(values, value, _group("gloo"))
         return values
 
 
@@ -62,11 +73,24 @@ def joined(wanted: bool, examples: int) -> Processes:
     """Join the process group, starting it from `torchrun`'s variables if the caller has not."""
     if not wanted:
         return Processes()
+    if not distributed.is_available() or not (distributed.is_initialized() or "RANK" in os.environ):
+        raise InputError("There are no other processes to share the work with. Start them with `torchrun`.")
     if not distributed.is_initialized():
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+        distributed.init_process_group("gloo")
         atexit.register(distributed.destroy_process_group)
     if examples < distributed.get_world_size():
         raise InputError("There are more processes than examples.")
     return Processes(distributed.get_rank(), distributed.get_world_size())
+
+
+def _group(backend: str) -> Any:
+    """The caller's own group may lack the backend: one of NCCL alone takes no CPU tensors."""
+    return None if distributed.get_backend() == backend else _new_group(distributed.group.WORLD, backend)
+
+
+@cache
+def _new_group(world: object, backend: str) -> Any:
+    atexit.register(_new_group.cache_clear)  # a group that outlives the interpreter may abort it
+    return distributed.new_group(backend=backend)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from typer import Context, Exit, Option
 from adlcert.cli import options
 from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
 from adlcert.errors import InputError
+from adlcert.report.result import Result
 
 
 def certify_or_check(
@@ -51,6 +53,7 @@ def certify_or_check(
     require_outputs(arguments, out=out, report=report)
     if context.info_name == "check":
         show(checkup := check(**arguments), as_json)
+        report_to(report, partial(_report_checkup, checkup, arguments))
         raise Exit(0 if checkup else 2)
     if out is None:
         raise InputError("Name the certificate's file with --out.")
@@ -60,12 +63,18 @@ def certify_or_check(
 def issue_to(
     out: Path, report: Path | None, as_json: bool, recipe: Callable[..., Any], arguments: dict[str, Any]
 ) -> None:
+    from adlcert.api.resuming import progress_kept
+
     try:
-        certificate = recipe(**arguments, resume=f"{out}.resume", distributed=under_torchrun())
+        with progress_kept():
+            certificate = recipe(**arguments, resume=f"{out}.resume", distributed=under_torchrun())
+            if first_process():
+                certificate.save(out)
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         raise Exit(130) from None
-    saved_and_shown(certificate, out, report, as_json)
+    show(certificate, as_json)
+    report_to(report, certificate.report)
 
 
 def saved_and_shown(certificate: Any, out: Path, report: Path | None, as_json: bool) -> None:
@@ -73,6 +82,13 @@ def saved_and_shown(certificate: Any, out: Path, report: Path | None, as_json: b
         certificate.save(out)
     show(certificate, as_json)
     report_to(report, certificate.report)
+
+
+def _report_checkup(checkup: Result, arguments: dict[str, Any], path: Path) -> None:
+    from adlcert.api.calls import write_report
+    from adlcert.report.page import as_page
+
+    write_report(path, as_page("Check before certifying", checkup.document(), alarming=not checkup), arguments)
 
 
 def require_outputs(arguments: dict[str, Any], **outputs: Path | None) -> None:

@@ -27,8 +27,10 @@ def export(
 ) -> None:
     """Write the certified network, as weights or as ONNX."""
     from adlcert.api.export import export as recipe
+    from adlcert.api.resuming import progress_kept
 
-    recipe(**recipe_arguments(context), out=out, resume=True)
+    with progress_kept():
+        recipe(**recipe_arguments(context), out=out, resume=True)
     print(json.dumps({"out": str(out)}) if as_json else f"Wrote the certified network to {printable(str(out))}.")
 
 

@@ -4,13 +4,17 @@ import json
 from functools import partial
 from typing import Annotated
 
-from typer import Context, Exit, Option
+from typer import Context, Option
 
 from adlcert.cli import options
-from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
+from adlcert.cli.output import Json, complain, first_process, recipe_arguments, report_to, show, under_torchrun
 from adlcert.errors import ClaimRejected
 from adlcert.report.document import Bullets, Heading
 from adlcert.report.terminal import as_text
+
+
+class Rejected(Exception):
+    """The verdict has been printed, and only the exit status is left."""
 
 
 def verify(
@@ -51,8 +55,10 @@ def verify(
             print(json.dumps({"verified": False, "objections": rejection.objections}))
         elif first_process():
             print(as_text([Heading("Rejected."), Bullets(rejection.objections)]))
-        # Otherwise the page of an earlier run would go on saying "Verified".
-        report_to(report, partial(report_rejection, rejection, arguments))
-        raise Exit(1) from None
+        try:  # otherwise the page of an earlier run would go on saying "Verified"
+            report_to(report, partial(report_rejection, rejection, arguments))
+        except Exception as error:
+            complain("Warning", error, "The report was not written, so any page there is an old one. ")
+        raise Rejected from None
     show(verification, as_json)
     report_to(report, verification.report)
