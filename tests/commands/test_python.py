@@ -2,6 +2,7 @@ import copy
 import inspect
 import random
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -203,14 +204,61 @@ def test_another_jobs_progress_is_not_used(other, tmp_path, monkeypatch):
     assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == quickly(mlp, (X, Y)).claim
 
 
-def test_damaged_progress_starts_again_and_a_strangers_file_is_not_touched(tmp_path, monkeypatch):
+def flipped(content, place):
+    return content[:place] + bytes([content[place] ^ 64]) + content[place + 1 :]
+
+
+def briefly(**options):
+    return adlcert.train(mlp, (X, Y), effort="quick", epochs=4, rate=0.03, **options)
+
+
+@cache
+def undisturbed():
+    return briefly().claim
+
+
+DAMAGE = {
+    "empty": lambda content: b"",
+    "cut in the heading": lambda content: content[:9],
+    "cut": lambda content: content[:-99],
+    "a bit of a weight": lambda content: flipped(content, content.index(b"ZZ", content.index(b"/data/0")) + 102),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_damaged_progress_starts_again(damage, tmp_path, monkeypatch):
     interrupt_after(3, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
-        quickly(mlp, (X, Y), resume=(progress := tmp_path / "progress"))
+        briefly(resume=(progress := tmp_path / "progress"))
     monkeypatch.undo()
-    progress.write_bytes(progress.read_bytes()[:-99])
-    assert quickly(mlp, (X, Y), resume=progress).claim == quickly(mlp, (X, Y)).claim
-    progress.write_text("my notes")
-    with pytest.raises(adlcert.InputError, match="in the way"):
-        quickly(mlp, (X, Y), resume=progress)
-    assert progress.read_text() == "my notes"
+    progress.write_bytes(damage(progress.read_bytes()))
+    assert briefly(resume=progress).claim == undisturbed()
+    assert not progress.exists()
+
+
+@pytest.mark.parametrize("name", ["notes", "absent/progress", "."])
+def test_progress_that_cannot_be_saved_stops_nothing_and_touches_no_other_file(name, tmp_path, monkeypatch, capsys):
+    interrupt_after(0, monkeypatch)
+    (notes := tmp_path / "notes").write_text("my notes")
+    assert briefly(resume=tmp_path / name).claim == undisturbed()
+    assert capsys.readouterr().err.count("Going on without saving progress") == 1
+    assert (list(tmp_path.iterdir()), notes.read_text()) == ([notes], "my notes")
+
+
+def test_progress_is_not_used_with_other_groups(tmp_path, monkeypatch):
+    interrupt_after(3, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        briefly(group=np.arange(400) // 2, resume=tmp_path / "progress")
+    monkeypatch.undo()
+    groups = np.arange(400) % 200
+    assert briefly(group=groups, resume=tmp_path / "progress").claim == briefly(group=groups).claim
+
+
+FUNCTIONS = [name for name in adlcert.__all__ if name.islower() and name != "export"]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_an_unknown_keyword_is_named_with_the_function(name):
+    leading = {"certify": 2, "check": 2, "export": 1}.get(name, 0)
+    with pytest.raises(TypeError, match=rf"^{name}\(\) got an unexpected keyword argument 'epoch'"):
+        getattr(adlcert, name)(*[None] * leading, epoch=3)
