@@ -72,7 +72,7 @@ def read_held_out(
     options, device = sources.data_options(task), device_named(sources.device)
     named, on_unlabeled = Named(sources.model, sources.weights, sources.model_arguments), None
     if predictions is None:
-        given = given_on_best_device(sources.device, partial(named.read, sources.data, options))
+        given = _given_on_best_device(sources.device, partial(named.read, sources.data, options))
         device = str(given.network.device) if given.network else device
     else:
         given = read_given_predictions(predictions, sources.data, options, positive)
@@ -101,7 +101,7 @@ def with_other(read: Read, sources: Checked) -> Read:
     options = DataOptions(recorded.label, sources.other_classes, preprocess, task=evidence.sample.task)
     named, like = Named(sources.other, sources.other_weights, sources.other_arguments), evidence.sample
     read_on = partial(named.read, sources.unlabeled, options, like=Like(like.classes, like.features))
-    other = given_on_best_device(sources.device, read_on)
+    other = _given_on_best_device(sources.device, read_on)
     if len(other.sample) != len(evidence.unlabeled):
         raise InputError(
             f"The two models read {len(evidence.unlabeled):,} and {len(other.sample):,} unlabeled inputs from the "
@@ -110,7 +110,7 @@ def with_other(read: Read, sources: Checked) -> Read:
     return read._replace(evidence=replace(evidence, other=other))
 
 
-def given_on_best_device(name: str, read_on: Callable[[str], Given]) -> Given:
+def _given_on_best_device(name: str, read_on: Callable[[str], Given]) -> Given:
     def attempt(device: str) -> Given:
         if (given := read_on(device)).network is not None and device != "cpu":
             given.answers(torch.arange(min(2, len(given.sample))))
@@ -119,13 +119,14 @@ def given_on_best_device(name: str, read_on: Callable[[str], Given]) -> Given:
     return on_best_device(name, attempt)
 
 
-def best_device(name: str, architecture: Network, state: State, sample: Sample) -> str:
+def _best_device(name: str, architecture: Network, state: State, sample: Sample) -> str:
     def attempt(device: str) -> str:
-        with full_precision():
-            architecture.with_weights(state, device).scores(next(sample.batches(2))[0])
+        if device != "cpu":
+            with full_precision():
+                architecture.with_weights(state, device).scores(next(sample.batches(2))[0])
         return device
 
-    return "cpu" if device_named(name) == "cpu" else on_best_device(name, attempt)
+    return on_best_device(name, attempt)
 
 
 def task_of(claim: Claim) -> TaskType:
@@ -250,7 +251,7 @@ def _read(
         )
     reference = reference_of(model, terms, sources.reference, given, format)
     processes = joined(sources.distributed, len(sample))  # first, since it gives each process its GPU
-    device = best_device(sources.device, architecture, weights or reference, sample)
+    device = _best_device(sources.device, architecture, weights or reference, sample)
     evidence = Evidence(
         architecture=architecture,
         reference=reference,

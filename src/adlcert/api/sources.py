@@ -106,6 +106,6 @@ def on_best_device(name: str, attempt: Callable[[str], T]) -> T:
         cause = describe(error).splitlines()[0]
     result = attempt("cpu")  # which raises if the GPU was not to blame
     if name != "auto":
-        raise InputError(f"The model runs on the CPU but not on {device}, so use --device cpu. {cause}")
+        raise InputError(f"The model fails on {device}, so use --device cpu. {cause}")
     print(f"Using the CPU, because the model fails on the GPU. {printable(cause)}", file=sys.stderr)
     return result
