@@ -37,7 +37,7 @@ def progress_kept() -> Iterator[None]:
     if _finished.get() is not None:
         yield
         return
-    token = _finished.set(files := [])
+    token = _finished.set(files := list[ProgressFile]())
     try:
         yield
     except BaseException as error:
