@@ -34,7 +34,7 @@ class MakesACpuTensor(nn.Linear):
         return super().forward(x + torch.zeros(6))
 
 
-@pytest.mark.parametrize("name", ["unlabeled", "format2/estimator", "format2/constants", "format2/replay"])
+@pytest.mark.parametrize("name", CASES if torch.cuda.is_available() else ["format2/constants"])
 def test_a_certificate_from_a_cpu_verifies_on_the_gpu(gpu, name):
     assert adlcert.verify(CASES[name].path, **CASES[name].arguments(), device="cuda").verified
 
