@@ -14,7 +14,7 @@ def gpu(monkeypatch):
         return
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "Stream", lambda _: None)  # so nothing is captured
+    monkeypatch.setattr(torch.cuda, "Stream", type("Stream", (), {"__new__": lambda *_: None}))  # no graphs
     with Pretend() as pretend:
         wrapper = partial(pretend.wrapper, torch.Tensor._make_wrapper_subclass)
         monkeypatch.setattr(torch.Tensor, "_make_wrapper_subclass", staticmethod(wrapper))
