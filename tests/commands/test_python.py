@@ -254,7 +254,7 @@ def test_progress_is_not_used_with_other_groups(tmp_path, monkeypatch):
     assert briefly(group=groups, resume=tmp_path / "progress").claim == briefly(group=groups).claim
 
 
-FUNCTIONS = [name for name in adlcert.__all__ if name.islower() and name != "export"]
+FUNCTIONS = [name for name in adlcert.__all__ if name.islower()]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

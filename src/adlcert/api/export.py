@@ -1,5 +1,6 @@
 """`export`: the certified network, as a module, as safetensors or as ONNX."""
 
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,6 +45,8 @@ def export(
     This decodes and does not verify. A certificate from `train` also needs its saved `weights`, or else the `data`,
     with any other keywords of `verify`, to train them again. `model` is left as it was.
     """
+    if unknown := verifying.keys() - inspect.signature(verify).parameters:
+        raise TypeError(f"export() got an unexpected keyword argument {min(unknown)!r}")
     claim = claim_of(certificate)
     if claim.proof.pin is not None:
         raise InputError(AS_IT_IS)

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from math import prod
 from typing import Any
@@ -15,7 +16,7 @@ from adlcert.api.networks import checked_state, decoded_state
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.reading import goal_of, model_for, task_of
 from adlcert.api.results import Certificate, claim_of
-from adlcert.api.sources import Sources, device_named, require_no_architecture
+from adlcert.api.sources import Sources, on_best_device, require_no_architecture
 from adlcert.certificate.builtin.networks import network_of
 from adlcert.certificate.fingerprints import of_whole
 from adlcert.certificate.formats.v2 import Claim
@@ -63,13 +64,11 @@ def predict(
         sources = _with_earlier(sources, certificate)
         state = None if pin else tensors(certificate.network().module)
     if pin:
-        scores = _given(claim, pin, sources, device_named(device))
+        scores = on_best_device(device, partial(_given, claim, pin, sources))
     else:
         network, sample, examples = (_builtin if claim.proof.builds else _own)(claim, sources, state)
-        scores, files = (
-            scores_on(network.with_weights(tensors(network.module), device_named(device)), sample),
-            examples.files,
-        )
+        weights, files = tensors(network.module), examples.files
+        scores = on_best_device(device, lambda on: scores_on(network.with_weights(weights, on), sample))
     answers = in_own_labels(scores, task, claim.reading.classes)
     if out is not None:
         columns = ({"file": files} if files else {}) | _columns(answers, task, claim.reading.classes)
