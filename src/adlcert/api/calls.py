@@ -52,7 +52,7 @@ def _quoted(word: str) -> str:
 def _plain(name: str, value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if name == "model_arguments" and isinstance(value, dict):
+    if name.endswith("_arguments") and isinstance(value, dict):
         try:
             return json.dumps(value)
         except TypeError:

@@ -1,4 +1,4 @@
-"""`adlcert demo`: one small sigmoid network, seen by the paper and by a certificate."""
+"""`adlcert demo`: `train` and `verify` on digits, and the paper's own compressor on a small sigmoid network."""
 
 import tempfile
 from pathlib import Path
@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 from torch import Tensor, nn
 
 from adlcert.api.bounds import bounds
-from adlcert.api.certify import certify
 from adlcert.api.references import initialise, snapshot
+from adlcert.api.train import train
 from adlcert.api.verify import verify
 from adlcert.certificate.state import State
 from adlcert.inputs.code import isolated
@@ -22,24 +22,20 @@ INPUT_NORM = 8  # of 64 pixels in [0, 1]
 SKETCHED_IMAGES = 8
 
 
-def architecture() -> nn.Module:
-    return nn.Sequential(nn.Flatten(), nn.Linear(64, 16), nn.Sigmoid(), nn.Linear(16, 10))
-
-
 @isolated()
 def demo() -> Demo:
-    digits = load_digits()
-    data = torch.tensor(digits.images, dtype=torch.float32)[:, None] / 16, torch.tensor(digits.target)
-    model = initialise(architecture())
-    start = snapshot(model)
-    _train(model, *data)
-
-    certificate = certify(model, data, reference="builtin")
+    digits = load_digits(return_X_y=True)
+    certificate = train(digits, effort="quick")
     with tempfile.TemporaryDirectory() as folder:
         certificate.save(path := Path(folder, "digits.json"))
-        verification, size = verify(path, architecture, data), path.stat().st_size
+        verification, size = verify(path, digits), path.stat().st_size
+
+    data = torch.tensor(digits[0], dtype=torch.float32) / 16, torch.tensor(digits[1])
+    model = initialise(nn.Sequential(nn.Linear(64, 16), nn.Sigmoid(), nn.Linear(16, 10)))
+    start = snapshot(model)
+    _train(model, *data)
     class_bounds = bounds(model, data, reference="builtin", input_norm=INPUT_NORM)
-    sketched = _through_the_papers_compressor(snapshot(model), start, data[0][:SKETCHED_IMAGES].flatten(1))
+    sketched = _through_the_papers_compressor(snapshot(model), start, data[0][:SKETCHED_IMAGES])
     return Demo(certificate, verification, size, class_bounds["daniely_granot_tuned"], sketched)
 
 
@@ -56,7 +52,7 @@ def _through_the_papers_compressor(trained: State, start: State, images: Tensor)
     member, reference = (
         [
             Weights(state[f"{layer}.weight"].double().numpy(), state[f"{layer}.bias"].double().numpy())
-            for layer in (1, 3)
+            for layer in (0, 2)
         ]
         for state in (trained, start)
     )

@@ -1,8 +1,11 @@
 """What the commands that issue or verify a certificate return."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +16,8 @@ from adlcert.api.calls import plain_arguments, repeating_call, require_no_input,
 from adlcert.api.outputs import Location, write_whole
 from adlcert.api.reading import Read
 from adlcert.api.sources import NAMING_FILES, OTHER, READING
+from adlcert.api.timing import seconds_to_verify
+from adlcert.certificate.counting import NO_ANSWER, Counts
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.formats.files import MOST_BYTES, read_claim, write_claim
 from adlcert.certificate.formats.v2 import Claim
@@ -24,7 +29,7 @@ from adlcert.errors import ClaimRejected, InputError
 from adlcert.inputs.code import isolated
 from adlcert.inputs.prepared import Prepared, categories_in
 from adlcert.report.builtin import builtin_in_words
-from adlcert.report.claims import ClaimInWords, Setting
+from adlcert.report.claims import ClaimInWords, Measured, Setting
 from adlcert.report.document import Block
 from adlcert.report.model_card import model_card, model_card_section
 
@@ -50,6 +55,7 @@ class Call:
 @dataclass(frozen=True, repr=False)
 class Certificate(ClaimInWords):
     call: Call = field(kw_only=True, compare=False)
+    day: date = field(default_factory=date.today, kw_only=True, compare=False)
 
     @classmethod
     def of(cls, claim: Claim, read: Read, findings: Findings, arguments: Mapping[str, Any], **shown: Any) -> Self:
@@ -59,7 +65,7 @@ class Certificate(ClaimInWords):
         call = Call(_inputs(arguments), shapes, evidence, findings, categories_in(module, read.texts))
         shown.setdefault("assumed", claim.assumptions)
         setting = setting_of(evidence.sample, builtin_in_words(module, evidence.sample.features))
-        return cls(claim, setting, **shown, answered=findings.counts.confusion(), call=call)
+        return cls(claim, setting, _measured(findings.counts), **shown, call=call)
 
     @property
     def model(self) -> nn.Module:
@@ -92,9 +98,10 @@ class Certificate(ClaimInWords):
 
     def report(self, path: Location) -> None:
         """Write one self-contained HTML page for an auditor."""
-        from adlcert.report.page_contents import claim_page  # matplotlib is slow to import
+        from adlcert.report.page_contents import Occasion, claim_page  # matplotlib is slow to import
 
-        page = claim_page(self, self.call.shapes, self._norm_bounds(), self._recheck(), self.model_card())
+        occasion = Occasion(inputs=self._named(), day=self.day, command=self._recheck(), seconds=self._seconds())
+        page = claim_page(self, occasion, self.call.shapes, self._norm_bounds(), self.model_card())
         write_report(path, page, self.call.arguments)
 
     def model_card(self) -> str:
@@ -116,13 +123,43 @@ class Certificate(ClaimInWords):
             arguments["weights"] = ...  # they were inside the model, which an auditor builds afresh
         return repeating_call("verify", arguments)
 
+    def _named(self) -> list[tuple[str, str]]:
+        given, proof, networks = (
+            self.call.arguments,
+            self.claim.proof,
+            self.call.findings and self.call.findings.networks,
+        )
+        model = "the predictions in " * (given.get("model") is None) + _name(given, "model", "predictions")
+        if not proof.base.opaque:
+            model = "adlcert's built-in network" if proof.base.builds else f"the architecture in {model}"
+            for network in [*(networks or {}).values()][:1]:
+                model += f", with {sum(tensor.numel() for tensor in network.module.parameters()):,} weights"
+        if "weights" in proof.needed() or (proof.base.opaque and given.get("weights") is not None):
+            model += f"; the original weights are in {_name(given, 'weights', 'model')}"
+        rows = [("Model", model)]
+        if "other" in proof.needed():
+            weights = f", with the weights in {_name(given, 'other_weights')}" * (
+                given.get("other_weights") is not None
+            )
+            rows = [("The other model", _name(given, "other") + weights), ("The first model", model)]
+        rows.append(("Data", _name(given, "data")))
+        return rows + [("Unlabeled inputs", _name(given, "unlabeled"))] * self.is_carried
+
+    @isolated()
+    def _seconds(self) -> float | None:
+        if self.call.evidence and self.call.findings:
+            with suppress(Exception):  # it is only a forecast, and the user's own code runs in it
+                return seconds_to_verify(self.claim, self.call.evidence, self.call.findings)
+        return None
+
     @isolated()
     def _norm_bounds(self) -> Any:
         """The bounds on the original weights, or a sentence on why there are none."""
         from adlcert.api.bounds import bounds_beside  # verifying needs no norms
 
         evidence = self.call.evidence
-        if evidence is None or evidence.weights is None or self.claim.metrics or self.claim.proof.pin:
+        proof = self.claim.proof
+        if evidence is None or evidence.weights is None or self.claim.metrics or proof.pin or proof.builds:
             return f"{OTHER_BOUNDS} are for the plain error of the original weights, where those are at hand."
         try:
             return bounds_beside(self.claim, evidence)
@@ -167,9 +204,32 @@ def setting_of(sample: Sample, more: Sequence[str] = ()) -> Setting:
 
 
 def report_rejection(rejection: ClaimRejected, arguments: Mapping[str, Any], path: Location) -> None:
-    from adlcert.report.page_contents import rejection_page
+    from adlcert.report.page_contents import Occasion, rejection_page
 
-    write_report(path, rejection_page(rejection.objections, repeating_call("verify", _inputs(arguments))), arguments)
+    names = "certificate", "model", "weights", "predictions", "other", "data", "unlabeled"
+    inputs = [(name.capitalize(), _name(arguments, name)) for name in names if arguments.get(name) is not None]
+    occasion = Occasion(inputs=inputs, day=date.today(), command=repeating_call("verify", _inputs(arguments)))
+    write_report(path, rejection_page(rejection.objections, occasion), arguments)
+
+
+def _measured(counts: Counts) -> Measured:
+    answers, labels, examples = counts.rows.answers, counts.sample.labels, len(counts.sample)
+    if counts.sample.task == "classification":
+        return Measured((counts.mistakes or 0) / examples, examples, counts.confusion())
+    confusion = {}
+    if counts.sample.task == "multilabel":  # how often each label was found, and missed
+        for label, (found, total) in enumerate(zip((answers * labels).sum(0), labels.sum(0), strict=True)):
+            confusion |= {(label, label): int(found), (label, NO_ANSWER): int(total - found)} if total else {}
+    return Measured(float((answers - labels).double().abs().mean()), examples, confusion)
+
+
+def _name(arguments: Mapping[str, Any], *names: str) -> str:
+    """Of the first of these inputs that was given."""
+    value = next((arguments[name] for name in names if arguments.get(name) is not None), ...)
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    kind = "" if value is ... else f" ({getattr(value, '__name__', type(value).__name__)})"
+    return f"a Python object{kind}"
 
 
 def _inputs(arguments: Mapping[str, Any]) -> dict[str, Any]:

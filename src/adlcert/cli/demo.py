@@ -4,7 +4,7 @@ from adlcert.cli.output import Json, show
 
 
 def demo(as_json: Json = False) -> None:
-    """Train, certify and verify a small network on digits."""
+    """Train and verify a network on handwritten digits, and run the paper's own compressor."""
     from adlcert.api.demo import demo as recipe
 
     show(recipe(), as_json)

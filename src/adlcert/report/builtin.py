@@ -15,7 +15,7 @@ def builtin_in_words(module: nn.Module, columns: Sequence[str] | None) -> list[s
         return []
     body, weights = module.body, sum(tensor.numel() for tensor in module.parameters())
     kind = "tables" if isinstance(body, TableNetwork) else "images"
-    said = [f"The network is the built-in one for {kind}, with {weights:,} weights."]
+    said = [f"The trained network is the built-in one for {kind}, with {weights:,} weights."]
     if isinstance(body, TableNetwork) and columns:
         numbers, dates, categories = body.encoding.columns_read()
         kinds = {

@@ -1,7 +1,6 @@
 """A claim in words: as its author sees it, and as an auditor does."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -11,23 +10,14 @@ from adlcert.certificate.budget import budget_of
 from adlcert.certificate.claim import message_of
 from adlcert.certificate.formats.v2 import Claim, Statement
 from adlcert.certificate.network import TaskType
-from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, percent_up, share
-from adlcert.report.proofs import in_words
+from adlcert.report.confusion import MOST_CLASSES_SHOWN, Confusion, as_matrix, confusion_blocks, recalls
+from adlcert.report.document import Block, Bullets, Heading, Paragraph, Table, amount, percent_up, share
+from adlcert.report.proofs import ProofInWords, in_words
 from adlcert.report.result import Result
-from adlcert.report.statements import (
-    Confusion,
-    as_matrix,
-    bound_in_words,
-    confusion_blocks,
-    metrics_table,
-    observed_in_words,
-    predicate,
-    title,
-)
+from adlcert.report.statements import bound_in_words, observed_in_words, predicates, title, weakest
 
-MOST_CLASSES_SHOWN = 12
-MOST_SENTENCES = 24  # past these, the table of metrics has the rest
 MOST_CLASSES_IN_JSON = 100  # for a whole confusion matrix
+Rows = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +32,7 @@ class Setting:
     guessing_error: float
     decisions: Sequence[str]
 
-    def facts(self) -> list[tuple[str, str]]:
+    def facts(self) -> Rows:
         shares = [f"{name}: {count / self.examples:.1%}" for name, count in self.class_counts.items()]
         if len(shares) > MOST_CLASSES_SHOWN:
             least, most = (extreme(self.class_counts.values()) / self.examples for extreme in (min, max))
@@ -51,7 +41,7 @@ class Setting:
         return [("Examples", examples), *([("Classes", ", ".join(shares))] if shares else [])]
 
     def error_in_words(self, error: float) -> str:
-        return f"{error:,.4g}" if self.task == "regression" else f"{error:.2%}"
+        return amount(error) if self.task == "regression" else f"{error:.2%}"
 
     def guessing(self) -> str:
         said = {
@@ -64,7 +54,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Measured:
-    """The user's own network, on the sample or a part of it."""
+    """A model's plain error on some examples: its share of mistakes or of wrong labels, or its mean absolute error."""
 
     error: float
     examples: int
@@ -88,23 +78,37 @@ class HoldOut:
     def bound(self) -> float:
         return self.metrics[0].bound
 
+    @property
+    def error(self) -> float:
+        return (self.mistakes or 0) / self.examples
+
 
 @dataclass(frozen=True, repr=False)
 class ClaimInWords(Result):
     claim: Claim
     setting: Setting
+    answered: Measured  # by the model that was counted
     assumed: Sequence[str]
     recount: Claim | None = None  # by a verifier's own counts
     original_error: Measured | None = None
     hold_outs: Sequence[HoldOut] = ()
-    answered: Confusion = field(default_factory=dict)  # on the counted examples
+
+    @property
+    def words(self) -> ProofInWords:
+        return in_words((self.recount or self.claim).proof, classifies=self.setting.task == "classification")
+
+    @property
+    def is_carried(self) -> bool:
+        """To another model than the one that was counted."""
+        return self.claim.proof is not self.claim.proof.base
 
     def to_dict(self) -> dict[str, Any]:
         claim, found, original = self.claim, self.recount, self.original_error
         fields = claim.model_dump(include={"covers", "bound", "delta", "examples", "mistakes", "groups", "bits"})
         fields |= claim.proof.summary() | {"terms": claim.terms.model_dump(exclude_none=True)}
         fields |= {"metrics": self._listed(claim.statements), "classes": list(self.setting.classes)}
-        fields |= self._matrix("", self.answered) | {"threshold": self._threshold()}
+        fields["observed_model"] = "first" if self.is_carried else "covered"
+        fields |= self._matrix("", self.answered.confusion) | {"threshold": self._threshold()}
         fields |= {"assumptions": list(self.assumed), "guessing_error": self.setting.guessing_error}
         fields["decisions"] = list(self.setting.decisions)
         if found:
@@ -112,76 +116,132 @@ class ClaimInWords(Result):
             return fields | {"verified": True, "recomputed": recount | found.proof.summary()}
         held = [
             {"network": each.network, "mistakes": each.mistakes, "examples": each.examples, "bound": each.bound}
-            | {"error": None if each.mistakes is None else each.mistakes / each.examples}
-            | {"metrics": self._listed(each.metrics)}
+            | {"error": None if each.mistakes is None else each.error, "metrics": self._listed(each.metrics)}
             for each in self.hold_outs
         ]
         fields |= self._matrix("original_", original.confusion if original else {})
         return fields | {"original_training_error": original and original.error, "hold_out": held}
 
+    def document(self) -> list[Block]:
+        counted, setting, words = self.recount or self.claim, self.setting, self.words
+        rows = [*self.counts(), *self.workings(), *setting.facts()]
+        if self.recount:
+            rows += [] if counted.metrics else [("Bound", percent_up(counted.bound))]
+            rows += [("Fingerprints that match", ", ".join(counted.fingerprints)), ("Guards passed", words.guards)]
+        blocks = [*self.opening(), *[Heading("Recomputed")] * bool(self.recount), *self.metrics_table(), Table(rows)]
+        blocks += [*self.confusions(), *self.tested()]
+        blocks += [Heading("Decided while reading"), Bullets(setting.decisions)] if setting.decisions else []
+        blocks += [Heading("Assumed, on the author's word" if self.recount else "Assumed"), Bullets(self.assumed)]
+        return blocks + [Paragraph(words.advice)] * bool(words.advice and not self.recount and not self.hold_outs)
+
     def sentences(self) -> list[str]:
         """The claim: one sentence, or an opening and then a line for each statement."""
-        claim, subject = self.claim, in_words(self.claim.proof).subject
+        claim, subject = self.claim, self.words.subject
         confidence = f"{(100 * (1 - Decimal(repr(claim.delta)))).normalize():f}"
         opening = f"With {confidence if claim.delta >= 1e-9 else 'over 99.9999999'}% confidence, "
-        said = [
-            predicate(each, self.setting.classes, claim.reading.group) for each in claim.statements[:MOST_SENTENCES]
-        ]
+        said = predicates(claim.statements, self.setting.classes, claim.reading.group, message_of(claim)[0].positive)
         if len(said) == 1:
             return [f"{opening}{subject} {said[0]}."]
         return [f"{opening}all of these hold for {subject}.", *(f"It {each}." for each in said)]
 
+    def opening(self) -> list[Block]:
+        """The claim, and what a reader must know before quoting it."""
+        (first, *others), (stated, *more) = self.sentences(), self.claim.statements
+        comparable = stated.name in ("error", "mae", "hamming") and not more
+        useless = ", so this bound says nothing useful" * (comparable and stated.bound >= self.setting.guessing_error)
+        beside = [f"{self.setting.guessing()}{useless}.", self.words.about, self.threshold_in_words()]
+        return [
+            Paragraph("Verified. " * bool(self.recount) + first, prominent=True),
+            *[Bullets(others)] * bool(others),
+            *(Paragraph(text) for text in (" ".join(filter(None, beside)), self.beside_the_original()) if text),
+        ]
+
+    def beside_the_original(self) -> str:
+        """What it costs to deploy the decoded network. Only a test set can say that fairly."""
+        if self.claim.covers != "decoded" or not (original := self.original_error):
+            return ""
+        ours, theirs, task = self.answered.error, original.error, self.setting.task
+        where, caveat = "training data", " Training data favours the original; --test compares them on new data."
+        if len(tested := {held.network: held.error for held in self.hold_outs}) == 2 and task == "classification":
+            ours, theirs, where, caveat = tested["decoded"], tested["original"], "test set", ""
+        verdict = "no worse" if ours <= theirs else f"{ours / theirs:,.2f} times as high" if theirs else "worse"
+        error = {"classification": "error", "regression": "mean absolute error", "multilabel": "Hamming loss"}[task]
+        ours_said, theirs_said = map(self.setting.error_in_words, (ours, theirs))
+        return (
+            f"On the {where}, the decoded network's {error} is {ours_said} against the original's {theirs_said}: "
+            f"{verdict}.{caveat * (not self.hold_outs)}"
+        )
+
+    def threshold_in_words(self) -> str:
+        if (threshold := self._threshold()) is None:
+            return ""
+        if self.is_carried:
+            return f"A threshold was set for {self.words.counted}. The claim is about {self.words.subject} as it is."
+        if not self.claim.proof.opaque:
+            return "The threshold is built into the network's last layer."
+        chance = 1 / (1 + math.exp(min(700, -threshold)))
+        return (
+            f"The claim is about the model with a threshold, which adlcert's predict command applies: it answers "
+            f"{self.setting.classes[1]!r} where that class's probability is above {chance:.6g}, or its logit is above "
+            f"{threshold:.6g}."
+        )
+
     def errors(self) -> dict[str, tuple[float, str]]:
         """Each error that was measured on the sample, as a number and in words."""
         counted, found = self.recount or self.claim, {}
-        if counted.mistakes is not None and self.setting.task == "classification":
-            error = counted.mistakes / counted.examples, share(counted.mistakes, counted.examples)
-            found[in_words(counted.proof).counted] = error
+        if self.setting.task == "classification":
+            found[self.words.error] = self.answered.error, share(counted.mistakes or 0, counted.examples)
         if original := self.original_error:
             found.setdefault("Training error, original", (original.error, original.words(self.setting)))
         return found
 
-    def document(self) -> list[Block]:
-        counted, setting, words = self.recount or self.claim, self.setting, in_words((self.recount or self.claim).proof)
-        first, *others = self.sentences()
-        blocks: list[Block] = [Paragraph("Verified. " * bool(self.recount) + first, prominent=True)]
-        blocks += [Bullets(others)] if others else []
-        useless = self.claim.metrics is None and self.claim.bound >= setting.guessing_error
-        beside = setting.guessing() + (", so this bound says nothing useful." if useless else ".")
-        blocks.append(Paragraph(" ".join(filter(None, [beside, words.about, self._threshold_in_words()]))))
-        blocks += [Heading("Recomputed")] if self.recount else []
-        blocks += [metrics_table(counted.statements, setting.classes)] if counted.metrics else []
-        blocks += [Table(self._facts()), *self._confusions()]
-        blocks += [Heading("Decided while reading"), Bullets(setting.decisions)] if setting.decisions else []
-        blocks += [Heading("Assumed, on the author's word" if self.recount else "Assumed"), Bullets(self.assumed)]
-        return blocks + ([Paragraph(advice)] if not self.recount and (advice := self._advice()) else [])
+    def counts(self) -> Rows:
+        return [*((name, text) for name, (_, text) in self.errors().items()), *self.words.rows]
 
-    def _facts(self) -> list[tuple[str, str]]:
-        counted = self.recount or self.claim
-        words = in_words(counted.proof)
+    def workings(self) -> Rows:
+        return [("Message", _message(self.claim)), *self.words.detail(message_of(self.claim)[1])]
+
+    def metrics_table(self, most: int = MOST_CLASSES_SHOWN) -> list[Block]:
+        counted, words = self.recount or self.claim, self.words
+        if not counted.metrics:
+            return []
+        header = ["metric", "observed", "certified"]
+        if self.is_carried:
+            header[1:] = f"observed for {words.counted}", f"certified for {words.subject}"
+        rows = [self._row(each) for each in weakest(counted.metrics, most)]
+        cut = Paragraph(f"These are the {most} weakest classes. A report's appendix and --json list them all.")
+        return [Table(rows, header), *[cut] * (len(rows) < len(counted.metrics))]
+
+    def confusions(self) -> list[Block]:
+        words, answered, classes = self.words, self.answered, self.setting.classes
+        whose = f"Answers of {words.counted}{f' (not {words.subject})' * self.is_carried} on {words.where}"
+        shown, exclusive = {whose: answered.confusion}, self.setting.task == "classification"
+        if (original := self.original_error) and self.claim.proof.base.covers == "decoded":
+            part = f"{original.examples:,} examples of " * (original.examples < answered.examples)
+            shown[f"Answers of the original network on {part}the training data"] = original.confusion
+        tables = [confusion_blocks(each, classes, name, exclusive=exclusive) for name, each in shown.items() if each]
+        wrong = sum(count for (label, answer), count in answered.confusion.items() if label != answer)
+        if exclusive and (doubted := ((self.recount or self.claim).mistakes or 0) - wrong) > 0:
+            why = " or repeats of training inputs" * self.claim.proof.base.trains
+            tables[0].append(Paragraph(f"Near ties{why} count as mistakes too, which adds {doubted:,}."))
+        return [block for table in tables for block in table]
+
+    def tested(self) -> list[Block]:
+        if not self.hold_outs:
+            return []
         rows = [
-            ("Message", _message(counted)),
-            *((name, text) for name, (_, text) in self.errors().items()),
-            *words.rows,
-            *words.detail(message_of(counted)[1]),
+            self._row(each, f", {held.network}" * (self.claim.proof.base.covers == "decoded"))
+            for held in self.hold_outs
+            for each in weakest(held.metrics, MOST_CLASSES_SHOWN)
         ]
-        for held in self.hold_outs:
-            for each in held.metrics[:MOST_SENTENCES]:
-                found = f"{observed_in_words(each)}; hold-out bound {bound_in_words(each).removeprefix('at most ')}"
-                rows.append((f"Test {title(each, self.setting.classes)}, {held.network}", found))
-        rows += self.setting.facts()
-        if self.recount:
-            rows += [] if counted.metrics else [("Bound", percent_up(counted.bound))]
-            rows += [("Fingerprints that match", ", ".join(counted.fingerprints)), ("Guards passed", words.guards)]
-        return rows
+        note = "These are not certified. Each network's hold-out bounds hold if the test set influenced no choice."
+        covered = (held for held in self.hold_outs if held.network == self.claim.covers and not self.claim.metrics)
+        if any(held.error > self.claim.bound for held in covered):
+            note += " The test error is above the certificate's bound, by no more than chance allows on this test set."
+        return [Heading("On the test set"), Table(rows, ["metric", "observed", "hold-out bound"]), Paragraph(note)]
 
-    def _confusions(self) -> list[Block]:
-        shown = {in_words(self.claim.proof).answers: self.answered}
-        if self.original_error and self.claim.proof.base.covers != "original":
-            shown["Your own network's answers on the training data"] = self.original_error.confusion
-        return [
-            b for whose, found in shown.items() if found for b in confusion_blocks(found, self.setting.classes, whose)
-        ]
+    def _row(self, statement: Statement, whose: str = "") -> list[str]:
+        return [title(statement, self.setting.classes) + whose, observed_in_words(statement), bound_in_words(statement)]
 
     def _listed(self, statements: Sequence[Statement]) -> list[dict[str, Any]]:
         classes = self.setting.classes
@@ -190,40 +250,18 @@ class ClaimInWords(Result):
         ]
 
     def _matrix(self, prefix: str, confusion: Confusion) -> dict[str, Any]:
-        classes, totals = self.setting.classes, Counter[int]()
-        for (label, _), count in confusion.items():
-            totals[label] += count
-        whole = as_matrix(confusion, len(classes)) if confusion and len(classes) <= MOST_CLASSES_IN_JSON else None
-        recalls = {classes[label]: confusion.get((label, label), 0) / total for label, total in sorted(totals.items())}
-        return {f"{prefix}confusion": whole, f"{prefix}recalls": recalls or None}
+        classes = self.setting.classes
+        fits = confusion and self.setting.task == "classification" and len(classes) <= MOST_CLASSES_IN_JSON
+        each = {classes[label]: recall for label, recall in recalls(confusion).items()}
+        return {
+            f"{prefix}confusion": as_matrix(confusion, len(classes)) if fits else None,
+            f"{prefix}recalls": each or None,
+        }
 
     def _threshold(self) -> float | None:
         """On the last class's score less the first's, before it was built in."""
         shift = message_of(self.claim)[0].shift
         return None if shift is None else 0.0 - shift
-
-    def _threshold_in_words(self) -> str:
-        if (threshold := self._threshold()) is None:
-            return ""
-        if not self.claim.proof.base.opaque:
-            return "The threshold is built into the network's last layer."
-        chance = 1 / (1 + math.exp(min(700, -threshold)))
-        return (
-            f"The claim is about the model with a threshold, which `predict` applies: it answers "
-            f"{self.setting.classes[1]!r} where that class's probability is above {chance:.6g}, or its logit is above "
-            f"{threshold:.6g}."
-        )
-
-    def _advice(self) -> str:
-        if not self.hold_outs:
-            return in_words(self.claim.proof).advice
-        advice = "A hold-out bound holds, each on its own, if the test set influenced no choice."
-        covered = (held for held in self.hold_outs if held.network == self.claim.covers and not self.claim.metrics)
-        if any((held.mistakes or 0) > self.claim.bound * held.examples for held in covered):
-            advice += (
-                " The test error is above the certificate's bound, by no more than chance allows on this test set."
-            )
-        return advice
 
 
 def _message(claim: Claim) -> str:

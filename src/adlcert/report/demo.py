@@ -5,7 +5,7 @@ from typing import Any
 
 from adlcert.norms.curve import Bound
 from adlcert.report.claims import ClaimInWords
-from adlcert.report.document import Block, Heading, Paragraph, Table, figure_up, percent_up
+from adlcert.report.document import Block, Heading, Paragraph, Table, figure_up, share
 from adlcert.report.result import Result
 
 
@@ -31,38 +31,31 @@ class Demo(Result):
         return self.certificate.to_dict() | self.verification.to_dict() | papers
 
     def document(self) -> list[Block]:
-        found, sketched, theorem = self.certificate, self.sketched, self.class_bound
-        assert self.verification.recount and found.original_error and theorem.value and theorem.examples_needed
+        made, recount, sketched, theorem = self.certificate, self.verification.recount, self.sketched, self.class_bound
+        assert recount and theorem.value and theorem.examples_needed
+        trained = [
+            *made.counts()[::-1],
+            ("Certificate", f"{self.file_bytes:,} bytes, in which {made.bits:,} bits name the training settings"),
+        ]
+        verified = [
+            ("Trained again", "the same weights, bit for bit, without the held-out examples"),
+            ("Recounted", share(recount.mistakes or 0, recount.examples)),
+        ]
+        off = f"scores off by {sketched.deviation:.2f}; the lemmas allow {figure_up(sketched.declared_deviation)}"
+        bound = f"error at most {figure_up(theorem.value)}, where 1 is 100%"
         by_the_paper = [
             ("Sketched and encoded", f"{sketched.seed_bits:,} bits of seed and {sketched.code_bits:,} of code"),
-            (
-                f"Decoded on {sketched.images} images",
-                f"scores off by {sketched.deviation:.2f}; the lemmas allow {figure_up(sketched.declared_deviation)}",
-            ),
-            (
-                "Theorem 5.1",
-                f"error at most {figure_up(theorem.value)}, where 1 is 100%; "
-                f"useful from {figure_up(theorem.examples_needed, 2)} examples",
-            ),
-        ]
-        by_a_certificate = [
-            ("Message", f"{found.bits:,} bits, in a file of {self.file_bytes:,} bytes"),
-            ("Decoded network", f"{found.mistakes / found.examples:.2%} training error"),
-            ("Verified from the file", f"{self.verification.recount.mistakes:,} mistakes on a recount"),
-            ("Bound", f"error at most {percent_up(found.bound)}; guessing errs on {found.setting.guessing_error:.2%}"),
+            (f"Decoded on {sketched.images} images", off),
+            ("Theorem 5.1", f"{bound}; useful from {figure_up(theorem.examples_needed, 2)} examples"),
         ]
         return [
-            Paragraph(
-                f"Trained a 64-16-10 sigmoid network on {found.examples:,} handwritten digits: "
-                f"{found.original_error.error:.2%} training error."
-            ),
-            Heading("The paper: a code for every network with these norms"),
+            Heading(f"train: a built-in network, for {made.setting.examples:,} handwritten digits"),
+            Table(trained),
+            Heading("verify: from the certificate and the data alone"),
+            Table(verified),
+            self.verification.opening()[0],
+            Heading("The idea is Daniely and Granot's: a short description cannot overfit."),
+            Heading("Their own compressor, on a 64-16-10 sigmoid network for the same digits:"),
             Table(by_the_paper),
-            Heading("The certificate: a code for one network of this architecture"),
-            Table(by_a_certificate),
-            Paragraph(
-                f"With {1 - found.delta:.0%} confidence, the decoded network is wrong on at most "
-                f"{percent_up(found.bound)} of new digits, if these are independent draws. No test set was used.",
-                prominent=True,
-            ),
+            Paragraph("With your own data: adlcert train --data FILE --out certificate.json --report report.html"),
         ]

@@ -29,6 +29,7 @@ class Table:
 
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
+    matrix: bool = False  # of counts, whose diagonal is what went right
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ def duration(seconds: float) -> str:
 
 def share(count: int, total: int) -> str:
     return f"{count / total:.2%} ({count:,} of {total:,})"
+
+
+def amount(value: float, rounding: str | None = None) -> str:
+    """A number in the user's own units."""
+    rounded = Context(prec=4, rounding=rounding).create_decimal(repr(float(value))).normalize()
+    return f"{rounded:,f}" if -6 <= rounded.adjusted() < 15 else f"{rounded:e}"
 
 
 def figure_up(value: float, digits: int = 3) -> str:

@@ -9,7 +9,7 @@ from adlcert.report.claims import ClaimInWords
 from adlcert.report.document import Bullets, Heading, Paragraph, figure_up, percent_up
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
 
-HEADING = Heading("From training error to the bounds")
+HEADING = Heading("Measured errors and bounds, on one scale")
 PERCENT_TICKS = ("0%", "25%", "50%", "75%", "100%")
 
 
@@ -21,19 +21,13 @@ def claim_ladder(result: ClaimInWords, norms: Bounds | str) -> list[PageBlock]:
     if not isinstance(norms, str):
         errors = {"Training error, original": norms.training_error} | errors
     bars, hold_outs = [_measured(name, error) for name, error in errors.items()], result.hold_outs[::-1]
-    bars += [_measured(f"Test error, {held.network}", (held.mistakes or 0) / held.examples) for held in hold_outs]
+    bars += [_measured(f"Test error, {held.network}", held.error) for held in hold_outs]
     bars += [
         _proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh")
         for held in hold_outs
     ]
-    bars.append(
-        _proved(
-            f"This certificate, {result.covers}",
-            result.bound,
-            "claim",
-            "" if result.claim.proof.base.opaque else "needs no test set",
-        )
-    )
+    covered = "other model" if result.is_carried and result.claim.proof.pin else result.claim.covers
+    bars.append(_proved(f"This certificate, {covered}", result.claim.bound, "claim", ""))
     if isinstance(norms, str):
         return [HEADING, *_charts(bars, result.setting.guessing_error, []), Paragraph(norms)]
     blocks: list[PageBlock] = [HEADING, *_charts(bars, result.setting.guessing_error, norms.bounds)]

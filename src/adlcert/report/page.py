@@ -1,5 +1,6 @@
 """A document as one web page, which loads nothing and runs nothing."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -43,7 +44,16 @@ class Picture:
         return f"data:image/png;base64,{b64encode(self.png).decode()}"
 
 
-PageBlock = Block | Chart | Picture
+@dataclass(frozen=True)
+class Part:
+    """Starts a new sheet in print."""
+
+    text: str
+
+
+PageBlock = Block | Chart | Picture | Part
+# Only these are set as code, so that a user's label keeps its backticks.
+COMMAND = re.compile(r"`((?:adlcert )?(?:train|certify|verify|holdout|export|predict|bounds))`")
 
 
 def as_page(title: str, blocks: Iterable[PageBlock], *, alarming: bool = False) -> bytes:
@@ -56,6 +66,7 @@ def as_page(title: str, blocks: Iterable[PageBlock], *, alarming: bool = False) 
     )
     # Besides markup, a name could hold characters that reorder or hide the text around it.
     environment.filters["printable"] = printable
+    environment.filters["at_commands"] = COMMAND.split
     named = [(type(block).__name__, block) for block in blocks]
     page = environment.get_template("page.html")
     return page.render(title=title, blocks=named, alarming=alarming, version=version("adlcert")).encode()

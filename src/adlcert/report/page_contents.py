@@ -2,63 +2,118 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
 
 from adlcert.certificate.claim import message_of
 from adlcert.certificate.state import State
 from adlcert.report.bounds_plots import plot_margins
 from adlcert.report.bounds_result import Bounds
 from adlcert.report.claims import ClaimInWords
-from adlcert.report.document import Block, Bullets, Code, Heading, Paragraph
+from adlcert.report.document import Block, Bullets, Code, Heading, Paragraph, Table, duration
 from adlcert.report.ladder import bounds_ladder, claim_ladder
 from adlcert.report.model_card import model_card_section
-from adlcert.report.page import PageBlock, Picture, as_page
+from adlcert.report.page import Part, Picture, as_page
 from adlcert.report.page_forecast import bounds_forecast, claim_forecast
-from adlcert.report.proofs import in_words
 
 RECHECK = Heading("Re-check it")
+VERIFICATION = "Verification of a certificate"
 
 
-def claim_page(result: ClaimInWords, shapes: State, norms: Bounds | str, command: str, card: str) -> bytes:
-    card_section = model_card_section(card)
-    claim, (statement, details) = result.claim, _split([b for b in result.document() if b not in card_section])
-    title = "Verification of a certificate"
-    if not result.recount:
-        title = "Certificate of error rate"
-        details = [Heading("Computed by the author"), *details]
-    digests = "\n".join(f"{name:<12} {digest}" for name, digest in claim.fingerprints.items())
-    blocks = [
-        *statement,
-        Paragraph(
-            "“New data” means further independent draws from the source of the training examples. The confidence is "
-            "over the draw of those examples, and the claim rests on the assumptions below."
-        ),
-        *claim_ladder(result, norms),
-        *details,
-        *in_words(claim.proof).message(message_of(claim)[1], claim.bits, shapes),
-        *claim_forecast(claim, shapes),
-        RECHECK,
-        Paragraph("This recomputes the claim, and fails if it is false. It runs the architecture's code: read that."),
-        Code(command),
-        Paragraph("The certificate names its inputs by these SHA-256 fingerprints, of contents rather than of files."),
-        Code(digests),
-        *card_section,
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """What a page says that a certificate does not record."""
+
+    inputs: Sequence[tuple[str, str]]  # the model and the data, as the user named them
+    day: date
+    command: str
+    seconds: float | None = None  # that the command will take
+
+
+def claim_page(result: ClaimInWords, occasion: Occasion, shapes: State, norms: Bounds | str, card: str) -> bytes:
+    claim, words, setting = result.claim, result.words, result.setting
+    facts = [*occasion.inputs, *setting.facts(), ("Verified on" if result.recount else "Issued on", str(occasion.day))]
+    proved = [
+        "The counts above are right, and the claim follows from them by the laws of probability.",
+        *words.proved,
+        f"Automatic checks pass: {words.guards}. They cannot find every broken assumption.",
     ]
-    return as_page(title, blocks)
+    whole = result.metrics_table(len(claim.statements))
+    blocks = [
+        *result.opening(),
+        Heading("The model and the data"),
+        Table(facts),
+        Heading("Recomputed" if result.recount else "Counted by the author"),
+        *result.metrics_table(),
+        *[Table(result.counts())] * bool(result.counts()),
+        *result.confusions(),
+        *result.tested(),
+        Heading("Proved" if result.recount else "Proved, once you re-check it"),
+        Bullets(proved),
+        Heading("Assumed, on the author's word"),
+        Bullets(result.assumed),
+        Paragraph(_terms(result)),
+        *_recheck(occasion, trains=claim.proof.base.trains),
+        Part("Appendix"),
+        *([Heading("Every statement"), *whole] if whole != result.metrics_table() else []),
+        *([Heading("How the data was read"), Bullets(setting.decisions)] if setting.decisions else []),
+        Heading("The certificate"),
+        Table(result.workings()),
+        Paragraph("It names its inputs by these SHA-256 fingerprints, of contents rather than of files."),
+        Table([*claim.fingerprints.items()]),
+        *claim_ladder(result, norms),
+        *words.message(message_of(claim)[1], claim.bits, shapes),
+        *claim_forecast(claim, shapes),
+        *model_card_section(card),
+    ]
+    return as_page(VERIFICATION if result.recount else "Certificate of a model's performance", blocks)
 
 
-def rejection_page(objections: Sequence[str], command: str) -> bytes:
-    verdict = Paragraph("Rejected. The certificate does not prove its claim for these inputs.", prominent=True)
-    blocks: list[PageBlock] = [verdict, Heading("Objections"), Bullets(objections), RECHECK, Code(command)]
-    return as_page("Verification of a certificate", blocks, alarming=True)
+def rejection_page(objections: Sequence[str], occasion: Occasion) -> bytes:
+    blocks = [
+        Paragraph("Rejected. The certificate does not prove its claim for these inputs.", prominent=True),
+        Paragraph("Do not rely on the claim. Either these are not the author's inputs, or the certificate is wrong."),
+        Heading("Objections"),
+        Bullets(objections),
+        Heading("What was checked"),
+        Table([*occasion.inputs, ("Rejected on", str(occasion.day))]),
+        RECHECK,
+        Code(occasion.command),
+    ]
+    return as_page(VERIFICATION, blocks, alarming=True)
+
+
+def _terms(result: ClaimInWords) -> str:
+    terms = (
+        "“New data” means further draws from the source of these examples; the claim says nothing about another "
+        "place or time. The confidence is over the draw of the examples: the chance of a sample that leads to a false "
+        f"claim is at most δ = {result.claim.delta:g}."
+    )
+    reference = " The reference is the weights that the network starts from."
+    return terms + reference * any("reference" in text for text in [*result.assumed, result.words.guards])
+
+
+def _recheck(occasion: Occasion, *, trains: bool) -> list[Block]:
+    said = f"This {'trains the network again and ' * trains}counts afresh. It fails unless the claim is proved."
+    if (seconds := occasion.seconds) is not None:
+        took = "under a minute" if seconds < 40 else f"about {duration(seconds + 10)}"  # ten to start
+        said += f" It should take {took} on the machine that wrote this page, plus the time to read the data."
+    if occasion.command.startswith("adlcert."):
+        said += " It is Python, in which each bare name stands for your own copy of that input."
+    return [
+        RECHECK,
+        Paragraph(f"{said} It runs any code that it is given, so read that first."),
+        Code(occasion.command),
+    ]
 
 
 def bounds_page(result: Bounds, command: str) -> bytes:
-    statement, details = _split(result.document())
+    statement, *details = result.document()
     figure = plot_margins(result)
     figure.set_size_inches(4.6, 2.8)  # so that its text can be read on a phone
     figure.savefig(image := io.BytesIO(), format="png", dpi=200, metadata={"Software": None})
     blocks = [
-        *statement,
+        statement,
         *bounds_ladder(result),
         *details,
         Heading("Margins"),
@@ -68,9 +123,3 @@ def bounds_page(result: Bounds, command: str) -> bytes:
         Code(command),
     ]
     return as_page("Bounds from a network's norms", blocks)
-
-
-def _split(document: list[Block]) -> tuple[list[Block], list[Block]]:
-    """The opening paragraphs, and the rest."""
-    end = next(index for index, block in enumerate(document) if not isinstance(block, Paragraph | Bullets))
-    return document[:end], document[end:]

@@ -35,9 +35,8 @@ def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
         label = f"{factor * claim.examples:,} examples ({factor}×)"
         bars.append(Bar(label, f"≈ {percent_up(bound)}", bound / top, "estimate"))
     caption = (
-        "Light bars are a forecast, not a guarantee: the bound that as many bits would prove if the counted "
-        "error stayed the same on a larger sample. It may not, and a new search would strike another balance between "
-        "bits and mistakes."
+        "Light bars are a forecast, not a guarantee: the bound that as many bits would prove if more examples "
+        "were counted, at the same error. That error may change, and so may the bits."
     )
     if growing:
         caption += " The unlabeled inputs grow by the same factor, at the same rate of disagreement."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from adlcert.certificate.bits import Bits
+from adlcert.certificate.given import Pin
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
@@ -16,91 +17,116 @@ from adlcert.report.document import percent_up, share
 from adlcert.report.page import PageBlock
 from adlcert.report.page_bits import bits_of_a_network, bits_of_a_recipe, bits_of_an_estimator, recipe_rows
 
-ORIGINAL = "The claim is about the trained weights themselves, untouched."
-
-
 PINNED = {
-    "network": "The certificate pins its weights, and its scores on some inputs, but not its code.",
-    "onnx": "The certificate pins the ONNX file.",
-    "object": "The certificate pins only how it answers on this data: a model that answers alike here would pass too.",
-    "predictions": "The certificate pins only the predictions. Which model made them, and how, is the author's word.",
+    "network": "The certificate identifies {} by its weights and some of its scores, but not by its code.",
+    "onnx": "The certificate identifies {} by its ONNX file.",
+    "object": "The certificate identifies {} only by its answers here, so one that answers alike would pass too.",
+    "predictions": "The certificate identifies only the predictions. Which model made them is the author's word.",
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ProofInWords:
-    subject: str
-    about: str  # which model the claim covers
-    counted: str  # what the certificate's mistakes are
-    answers: str  # whose confusion matrix was counted
+    subject: str  # the model that the claim covers
+    counted: str  # the model whose mistakes were counted, which is another if the bound was carried over
+    where: str = "the training data"  # on which they were counted
+    error: str  # the name of their share
+    about: str
+    proved: list[str]
     message: Callable[[Bits, int, State], list[PageBlock]]  # from its own bits, all the bits and the tensors' shapes
-    rows: list[tuple[str, str]] = field(default_factory=list)  # its other numbers
-    growing: tuple[str, ...] = ()  # its counts that a forecast scales with the sample
+    rows: list[tuple[str, str]] = field(default_factory=list)  # its other counts
     detail: Callable[[Bits], list[tuple[str, str]]] = lambda _: []  # what its message says, if that is short
-    advice: str = "A fresh test set usually gives a tighter bound; --test shows it."
+    growing: tuple[str, ...] = ()  # its counts that a forecast scales with the sample
+    advice: str = ""
     guards: str = "on the data, the reference, the model's state, and outputs that depend on one input"
 
 
-def in_words(proof: Proof) -> ProofInWords:
+def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
+    advice = "A fresh test set usually gives a tighter bound; --test shows it."
     match proof:
         case DisagreementProof():
-            inner = in_words(proof.inner)
-            rows = [*inner.rows, ("Disagreement with the original", share(proof.disagreements, proof.examples))]
-            said = replace(inner, subject="the original network", about=ORIGINAL, rows=rows)
-            if proof.other is not None:
-                about = (
-                    f"The bound is that of {inner.subject}, plus how far the other model disagrees with it on "
-                    f"{proof.examples:,} unlabeled inputs. {PINNED[proof.other.form]}"
-                )
-                rows = [*inner.rows, *([("Disagreement", rows[-1][1])] if proof.disagreements else [])]
-                said = replace(inner, subject="the other model", about=about, rows=rows, advice="")
-            return replace(said, growing=("examples", "disagreements"))
-        case HoldOutProof():
-            form = proof.model.form if proof.model else "object"
-            about = f"The bound comes from a test set, whose freshness is the author's word. {PINNED[form]}"
-            guards = "on the data" if form == "predictions" else "on the data, and outputs that depend on one input"
-            answers = "The model's answers on the test set"
-            return ProofInWords("the model", about, "Test error", answers, lambda *_: [], advice="", guards=guards)
-        case ReplayProof():
-            about = (
-                "The network was trained on one part of the data and counted on the rest. `verify` trains it again, to "
-                "the same bits, and never shows that run a held-out example."
-            )
-            rows = [("Trained on", f"{proof.seen:,} examples")]
-            if proof.also_seen:
-                counted = "held-out inputs, which count as mistakes; if they repeat by nature, say so with --repeats"
-                rows.append(("Also trained on", f"{proof.also_seen:,} {counted}"))
+            return _carried(proof, in_words(proof.inner), classifies)
+        case HoldOutProof(model=pin):
             return ProofInWords(
-                "the trained network",
-                about,
-                "Held-out error",
-                "The trained network's answers on the held-out examples",
-                bits_of_a_recipe,
-                rows,
-                advice="",
+                subject="the model",
+                counted="the model",
+                where="the test set",
+                error="Test error",
+                about=f"That the test set is fresh is the author's word. {_pinned(pin, 'the model')}",
+                proved=[],
+                message=lambda *_: [],
+                guards="on the data"
+                + ", and outputs that depend on one input" * (not pin or pin.form != "predictions"),
+            )
+        case ReplayProof(seen=seen, also_seen=repeated):
+            also = f"{repeated:,} held-out inputs, which count as mistakes; if they repeat by nature, pass --repeats"
+            return ProofInWords(
+                subject="the trained network",
+                counted="the trained network",
+                where="the held-out examples",
+                error="Held-out error",
+                about="The network was trained on part of the data and tested on the rest, which `verify` confirms.",
+                proved=[
+                    f"The held-out examples played no part in training. Training again on the other {seen:,} alone "
+                    "gives exactly the same weights.",
+                    "Trying other training settings could not have flattered the bound, which allows for them all.",
+                ],
+                message=bits_of_a_recipe,
+                rows=[("Trained on", f"{seen:,} examples"), *[("Also trained on", also)] * bool(repeated)],
                 detail=recipe_rows,
             )
         case EstimatorProof():
-            rows = [
-                ("Information in the weights", f"{math.ceil(proof.nats):,} nats"),
-                ("The estimator's loss", f"{percent_up(proof.loss)} ({proof.draws:,} draws an example)"),
-            ]
             return ProofInWords(
-                "the original network",
-                ORIGINAL,
-                "Training error, original",
-                "The original network's answers on the training data",
-                partial(bits_of_an_estimator, proof.nats),
-                rows,
+                subject="the original network",
+                counted="the original network",
+                error="Training error, original",
+                about="The claim is about the trained weights themselves, untouched.",
+                proved=[
+                    "The original network stays accurate when noise is added to its weights. That limits how much of "
+                    "the training data it can have memorised, and the bound allows for so much."
+                ],
+                message=partial(bits_of_an_estimator, proof.nats),
+                detail=lambda _: [
+                    ("Information in the weights", f"{math.ceil(proof.nats):,} nats"),
+                    ("The estimator's loss", f"{percent_up(proof.loss)} ({proof.draws:,} draws an example)"),
+                ],
+                advice=advice,
             )
-    about = (
-        "The decoded network has the same architecture, with the weights that the certificate's message spells out; "
-        "`export` hands it over. The claim is not about the original weights."
-    )
     return ProofInWords(
-        "the decoded network",
-        about,
-        "Training error, decoded",
-        "The decoded network's answers on the training data",
-        bits_of_a_network,
+        subject="the decoded network",
+        counted="the decoded network",
+        error="Training error, decoded",
+        about="The claim is not about the original network. The decoded one has its architecture, with other weights "
+        "that the certificate spells out; `export` hands it over.",
+        proved=[
+            "The certificate spells out the decoded network in full. Its length limits how much of the training data "
+            "that network can have memorised, and the bound allows for so much."
+        ],
+        message=bits_of_a_network,
+        advice=advice,
     )
+
+
+def _carried(proof: DisagreementProof, inner: ProofInWords, classifies: bool) -> ProofInWords:
+    subject, first, error = "the original network", inner.counted, inner.error
+    if proof.other:
+        subject, first, error = "the other model", "the first model", f"{error.partition(',')[0]}, first model"
+    about = f"The bound is that of {first}, plus how far the two disagree on {proof.examples:,} unlabeled inputs. " + (
+        f"The other model's own errors were not counted. {_pinned(proof.other, subject)}" if proof.other else ""
+    )
+    apart = share(proof.disagreements, proof.examples) if classifies else f"measured on {proof.examples:,} inputs"
+    return replace(
+        inner,
+        subject=subject,
+        counted=first,
+        error=error,
+        about=about.strip(),
+        proved=[*inner.proved, f"The error of {subject} is at most that of {first}, plus their disagreement."],
+        rows=[*inner.rows, ("Disagreement", apart)],
+        growing=("examples", "disagreements"),
+        advice="" if proof.other else inner.advice,
+    )
+
+
+def _pinned(pin: Pin | None, model: str) -> str:
+    return PINNED[pin.form if pin else "object"].format(model)
