@@ -119,8 +119,9 @@ def test_the_demo_tells_the_whole_story(run):
     status, out, _ = run("demo")
     assert status == 0
     assert len(out.splitlines()) <= 24
+    assert "Verified." in out
     assert "Theorem 5.1" in out
-    assert float(out.split("wrong on at most ")[1].split("%")[0]) <= 35
+    assert float(out.split("wrong on at most ")[1].split("%")[0]) <= 4
 
 
 def imported_by(code):

@@ -11,6 +11,7 @@ import adlcert
 from tests.common import blobs, trained
 from tests.report.commands import CLASSES, CODE, DATA, LAYER, READING, WEIGHTS, run
 
+WIDE = [f"W{letter}W" for letter in "ABCDEFGHIJKL"]  # the widest matrix that is shown whole
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -33,6 +34,10 @@ def written(tmp_path_factory):
         "bounds": ["bounds", *own, "--input-norm", "12"],
         "rejected": ["verify", "my net.json", *READING, "--data", "test.npz"],
     }
+    for name, (classes, examples) in {"wide": (WIDE, 200_000), "two": (["W" * 9, "M" * 9], 2000)}.items():
+        labels = np.arange(examples) % len(classes)
+        held = adlcert.holdout(data=np.array(classes)[labels], predictions=np.array(classes)[labels.clip(1)])
+        held.report(folder / f"{name}.html")
     with chdir(folder):
         return folder, {name: run(*words, "--report", f"{name}.html") for name, words in commands.items()}
 

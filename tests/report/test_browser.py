@@ -21,7 +21,7 @@ def tab(browser):
     return browser.new_page(bypass_csp=True)
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", [*PAGES, "wide", "two"])
 def test_fits_phones_desktops_and_paper(tab, folder, name):
     tab.goto((folder / f"{name}.html").as_uri())
     for width, media in [(360, "screen"), (780, "screen"), (1280, "screen"), (673, "print")]:

@@ -30,7 +30,7 @@ def test_the_ladder_holds_what_the_commands_print(written, folder):
     claim, ladder = json.loads(Path("my net.json").read_text()), bars("certify.html")
     assert ladder["This certificate, decoded"] == f"≤ {percent_up(claim['bound'])}"
     assert ladder["Training error, decoded"] == f"{claim['mistakes'] / claim['examples']:.2%}"
-    printed = re.findall(r"Test error, (\w+) +(\S+%) .* hold-out bound (\S+%)", written[1]["certify"].stdout)
+    printed = re.findall(r"error, (\w+) +(\S+%) .* at most (\S+%)", written[1]["certify"].stdout)
     assert len(printed) == 2
     for network, error, bound in printed:
         assert (ladder[f"Test error, {network}"], ladder[f"Hold-out bound, {network}"]) == (error, f"≤ {bound}")
@@ -59,9 +59,25 @@ def test_a_certificate_prints_the_model_card_of_its_page(written, folder):
     assert all(line in written[1]["certify"].stdout for line in card.splitlines())
 
 
+def test_the_claim_comes_first_and_the_theory_last(folder):
+    parts = ["is wrong on at most", DATA, "Issued on", "true label", "Proved", "Assumed", "under a minute", "Appendix"]
+    places = [words("certify.html").index(part) for part in [*parts, " bits", "Daniely"]]
+    assert places == sorted(places)
+
+
+def test_a_sibling_is_compared_with_the_original(written, folder):
+    ladder = bars("certify.html")
+    ours, theirs = ladder["Test error, decoded"], ladder["Test error, original"]
+    ratio = float(ours[:-1]) / float(theirs[:-1])
+    for text in " ".join(written[1]["certify"].stdout.split()), words("certify.html"):
+        assert f"{ours} against the original's {theirs}: {f'{ratio:.2f} times' if ratio > 1 else 'no worse'}" in text
+        assert "Answers of the decoded network" in text
+        assert "Answers of the original network" in text
+
+
 def test_recomputed_facts_stand_apart_from_assumptions(folder):
     recomputed, _, assumed = words("verify.html").partition("Recomputed")[2].partition("Assumed, on the author's word")
-    assert "Fingerprints that match" in recomputed
+    assert "Proved" in recomputed
     assert "independent draws" in assumed
     assert "independent draws" not in recomputed
 

@@ -30,8 +30,8 @@ from adlcert.inputs.code import isolated
 from adlcert.inputs.prepared import Prepared, categories_in
 from adlcert.report.builtin import builtin_in_words
 from adlcert.report.claims import ClaimInWords, Measured, Setting
-from adlcert.report.document import Block
-from adlcert.report.model_card import model_card, model_card_section
+from adlcert.report.document import Block, Code
+from adlcert.report.model_card import CARD, model_card
 
 UNSAVED = "certificate.json"  # stands for the file's name until there is one
 AS_IT_IS = "This certificate covers your own model as it is, so there is no network to hand over. Deploy that model."
@@ -94,7 +94,7 @@ class Certificate(ClaimInWords):
         write_weights(path, module, self.call.evidence.architecture.module, self.call.categories)
 
     def document(self) -> list[Block]:
-        return [*super().document(), *([] if self.recount else model_card_section(self.model_card()))]
+        return super().document() if self.recount else [*super().document(), CARD, Code(self.model_card())]
 
     def report(self, path: Location) -> None:
         """Write one self-contained HTML page for an auditor."""
@@ -142,8 +142,8 @@ class Certificate(ClaimInWords):
                 given.get("other_weights") is not None
             )
             rows = [("The other model", _name(given, "other") + weights), ("The first model", model)]
-        rows.append(("Data", _name(given, "data")))
-        return rows + [("Unlabeled inputs", _name(given, "unlabeled"))] * self.is_carried
+        rows += [("Unlabeled inputs", _name(given, "unlabeled"))] * self.is_carried
+        return [*rows, ("Data", _name(given, "data"))]
 
     @isolated()
     def _seconds(self) -> float | None:
@@ -216,7 +216,7 @@ def _measured(counts: Counts) -> Measured:
     answers, labels, examples = counts.rows.answers, counts.sample.labels, len(counts.sample)
     if counts.sample.task == "classification":
         return Measured((counts.mistakes or 0) / examples, examples, counts.confusion())
-    confusion = {}
+    confusion: dict[tuple[int, int], int] = {}
     if counts.sample.task == "multilabel":  # how often each label was found, and missed
         for label, (found, total) in enumerate(zip((answers * labels).sum(0), labels.sum(0), strict=True)):
             confusion |= {(label, label): int(found), (label, NO_ANSWER): int(total - found)} if total else {}

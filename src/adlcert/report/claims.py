@@ -33,7 +33,7 @@ class Setting:
     decisions: Sequence[str]
 
     def facts(self) -> Rows:
-        shares = [f"{name}: {count / self.examples:.1%}" for name, count in self.class_counts.items()]
+        shares = [f"{name} ({count / self.examples:.1%})" for name, count in self.class_counts.items()]
         if len(shares) > MOST_CLASSES_SHOWN:
             least, most = (extreme(self.class_counts.values()) / self.examples for extreme in (min, max))
             shares = [f"{len(shares):,} classes, from {least:.2%} to {most:.2%} each"]
@@ -123,16 +123,18 @@ class ClaimInWords(Result):
         return fields | {"original_training_error": original and original.error, "hold_out": held}
 
     def document(self) -> list[Block]:
-        counted, setting, words = self.recount or self.claim, self.setting, self.words
+        counted, setting = self.recount or self.claim, self.setting
         rows = [*self.counts(), *self.workings(), *setting.facts()]
         if self.recount:
             rows += [] if counted.metrics else [("Bound", percent_up(counted.bound))]
-            rows += [("Fingerprints that match", ", ".join(counted.fingerprints)), ("Guards passed", words.guards)]
+            rows += [("Fingerprints that match", ", ".join(counted.fingerprints)), ("Guards", "all passed")]
         blocks = [*self.opening(), *[Heading("Recomputed")] * bool(self.recount), *self.metrics_table(), Table(rows)]
         blocks += [*self.confusions(), *self.tested()]
         blocks += [Heading("Decided while reading"), Bullets(setting.decisions)] if setting.decisions else []
         blocks += [Heading("Assumed, on the author's word" if self.recount else "Assumed"), Bullets(self.assumed)]
-        return blocks + [Paragraph(words.advice)] * bool(words.advice and not self.recount and not self.hold_outs)
+        if not (self.recount or self.hold_outs or counted.proof.pin or counted.proof.trains):
+            blocks.append(Paragraph("A fresh test set usually gives a tighter bound; --test shows it."))
+        return blocks
 
     def sentences(self) -> list[str]:
         """The claim: one sentence, or an opening and then a line for each statement."""
@@ -149,11 +151,11 @@ class ClaimInWords(Result):
         (first, *others), (stated, *more) = self.sentences(), self.claim.statements
         comparable = stated.name in ("error", "mae", "hamming") and not more
         useless = ", so this bound says nothing useful" * (comparable and stated.bound >= self.setting.guessing_error)
-        beside = [f"{self.setting.guessing()}{useless}.", self.words.about, self.threshold_in_words()]
+        beside = f"{self.setting.guessing()}{useless}. {self.words.about}"
         return [
             Paragraph("Verified. " * bool(self.recount) + first, prominent=True),
             *[Bullets(others)] * bool(others),
-            *(Paragraph(text) for text in (" ".join(filter(None, beside)), self.beside_the_original()) if text),
+            *(Paragraph(text) for text in (beside, self.beside_the_original(), self.threshold_in_words()) if text),
         ]
 
     def beside_the_original(self) -> str:
@@ -178,7 +180,7 @@ class ClaimInWords(Result):
         if self.is_carried:
             return f"A threshold was set for {self.words.counted}. The claim is about {self.words.subject} as it is."
         if not self.claim.proof.opaque:
-            return "The threshold is built into the network's last layer."
+            return f"A threshold is built into the last layer of {self.words.subject}."
         chance = 1 / (1 + math.exp(min(700, -threshold)))
         return (
             f"The claim is about the model with a threshold, which adlcert's predict command applies: it answers "
@@ -212,14 +214,14 @@ class ClaimInWords(Result):
         cut = Paragraph(f"These are the {most} weakest classes. A report's appendix and --json list them all.")
         return [Table(rows, header), *[cut] * (len(rows) < len(counted.metrics))]
 
-    def confusions(self) -> list[Block]:
+    def confusions(self, most: int = MOST_CLASSES_SHOWN) -> list[Block]:
         words, answered, classes = self.words, self.answered, self.setting.classes
         whose = f"Answers of {words.counted}{f' (not {words.subject})' * self.is_carried} on {words.where}"
         shown, exclusive = {whose: answered.confusion}, self.setting.task == "classification"
         if (original := self.original_error) and self.claim.proof.base.covers == "decoded":
             part = f"{original.examples:,} examples of " * (original.examples < answered.examples)
             shown[f"Answers of the original network on {part}the training data"] = original.confusion
-        tables = [confusion_blocks(each, classes, name, exclusive=exclusive) for name, each in shown.items() if each]
+        tables = [confusion_blocks(c, classes, name, most, exclusive=exclusive) for name, c in shown.items() if c]
         wrong = sum(count for (label, answer), count in answered.confusion.items() if label != answer)
         if exclusive and (doubted := ((self.recount or self.claim).mistakes or 0) - wrong) > 0:
             why = " or repeats of training inputs" * self.claim.proof.base.trains
@@ -252,11 +254,9 @@ class ClaimInWords(Result):
     def _matrix(self, prefix: str, confusion: Confusion) -> dict[str, Any]:
         classes = self.setting.classes
         fits = confusion and self.setting.task == "classification" and len(classes) <= MOST_CLASSES_IN_JSON
+        whole = as_matrix(confusion, len(classes)) if fits else None
         each = {classes[label]: recall for label, recall in recalls(confusion).items()}
-        return {
-            f"{prefix}confusion": as_matrix(confusion, len(classes)) if fits else None,
-            f"{prefix}recalls": each or None,
-        }
+        return {f"{prefix}confusion": whole, f"{prefix}recalls": each or None}
 
     def _threshold(self) -> float | None:
         """On the last class's score less the first's, before it was built in."""

@@ -26,11 +26,13 @@ def as_matrix(confusion: Confusion, classes: int) -> list[list[int]]:
     return [[confusion.get((label, answer), 0) for answer in range(classes)] for label in range(classes)]
 
 
-def confusion_blocks(confusion: Confusion, classes: Sequence[str], whose: str, *, exclusive: bool) -> list[Block]:
+def confusion_blocks(
+    confusion: Confusion, classes: Sequence[str], whose: str, most: int, *, exclusive: bool
+) -> list[Block]:
     """The whole matrix, or the lowest recalls if the classes are many or an example can have several."""
     sizes, right = totals(confusion), recalls(confusion)
     if len(classes) > MOST_CLASSES_SHOWN or not exclusive:
-        lowest = sorted(right, key=right.__getitem__)[:MOST_CLASSES_SHOWN]
+        lowest = sorted(right, key=right.__getitem__)[:most]
         rows = [[classes[k], share(confusion.get((k, k), 0), sizes[k])] for k in lowest]
         which = "each label" if len(lowest) == len(right) else f"the {len(lowest)} worst of {len(right):,} labels"
         return [Paragraph(f"{whose}, for {which}:"), Table(rows, ["true label", "found (recall)"])]
@@ -42,4 +44,4 @@ def confusion_blocks(confusion: Confusion, classes: Sequence[str], whose: str, *
         columns, matrix = [*columns, "no class"], [[*row, sizes[k] - sum(row)] for k, row in enumerate(matrix)]
     rows = [[name, *map(str, matrix[k]), f"{right[k]:.1%}" if k in right else "none"] for k, name in enumerate(names)]
     table = Table(rows, ["true label", *columns, "recall"], matrix=True)
-    return [Paragraph(f"{whose}, with a column for each answer:"), table]
+    return [Paragraph(f"{whose}, by true label and answer:"), table]

@@ -33,10 +33,7 @@ class Demo(Result):
     def document(self) -> list[Block]:
         made, recount, sketched, theorem = self.certificate, self.verification.recount, self.sketched, self.class_bound
         assert recount and theorem.value and theorem.examples_needed
-        trained = [
-            *made.counts()[::-1],
-            ("Certificate", f"{self.file_bytes:,} bytes, in which {made.bits:,} bits name the training settings"),
-        ]
+        size = f"{self.file_bytes:,} bytes, in which {made.bits:,} bits name the training settings"
         verified = [
             ("Trained again", "the same weights, bit for bit, without the held-out examples"),
             ("Recounted", share(recount.mistakes or 0, recount.examples)),
@@ -50,7 +47,7 @@ class Demo(Result):
         ]
         return [
             Heading(f"train: a built-in network, for {made.setting.examples:,} handwritten digits"),
-            Table(trained),
+            Table([*reversed(made.counts()), ("Certificate", size)]),
             Heading("verify: from the certificate and the data alone"),
             Table(verified),
             self.verification.opening()[0],

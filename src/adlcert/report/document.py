@@ -10,6 +10,7 @@ from fractions import Fraction
 @dataclass(frozen=True)
 class Heading:
     text: str
+    new_part: bool = False  # starts a new sheet in print
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from adlcert.report.document import Bullets, Heading, Paragraph, figure_up, perc
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
 
 HEADING = Heading("Measured errors and bounds, on one scale")
+FRESH = "if the test set is fresh"
 PERCENT_TICKS = ("0%", "25%", "50%", "75%", "100%")
 
 
@@ -22,28 +23,22 @@ def claim_ladder(result: ClaimInWords, norms: Bounds | str) -> list[PageBlock]:
         errors = {"Training error, original": norms.training_error} | errors
     bars, hold_outs = [_measured(name, error) for name, error in errors.items()], result.hold_outs[::-1]
     bars += [_measured(f"Test error, {held.network}", held.error) for held in hold_outs]
-    bars += [
-        _proved(f"Hold-out bound, {held.network}", held.bound, "bound", "if the test set is fresh")
-        for held in hold_outs
-    ]
+    bars += [_proved(f"Hold-out bound, {held.network}", held.bound, "bound", FRESH) for held in hold_outs]
     covered = "other model" if result.is_carried and result.claim.proof.pin else result.claim.covers
     bars.append(_proved(f"This certificate, {covered}", result.claim.bound, "claim", ""))
     if isinstance(norms, str):
         return [HEADING, *_charts(bars, result.setting.guessing_error, []), Paragraph(norms)]
     blocks: list[PageBlock] = [HEADING, *_charts(bars, result.setting.guessing_error, norms.bounds)]
     if reasons := norms.reasons():
-        blocks += [Paragraph("These do not apply to the original weights here; `adlcert bounds` has more options.")]
-        blocks += [Bullets(reasons)]
+        blocks += [Paragraph("These do not apply here; `adlcert bounds` has more options."), Bullets(reasons)]
     if further := [text for text in norms.assumptions if text not in result.claim.assumptions]:
         blocks.append(Paragraph(f"The bounds from norms assume more. {' '.join(further)}"))
     return blocks
 
 
 def bounds_ladder(result: Bounds) -> list[PageBlock]:
-    return [
-        HEADING,
-        *_charts([_measured("Training error", result.training_error)], result.guessing_error, result.bounds),
-    ]
+    measured = [_measured("Training error", result.training_error)]
+    return [HEADING, *_charts(measured, result.guessing_error, result.bounds)]
 
 
 def logarithmic(rungs: Sequence[tuple[str, float, Tone]], caption: str, written: Callable[[float], str]) -> Chart:
@@ -58,10 +53,8 @@ def tone_of(bound: Bound) -> Tone:
 
 
 def _charts(bars: list[Bar], guessing_error: float, bounds: Sequence[Bound]) -> Iterator[Chart]:
-    rungs = sorted(
-        ((bound.title, bound.value, tone_of(bound)) for bound in bounds if bound.value is not None),
-        key=lambda rung: rung[1],
-    )
+    rungs = [(bound.title, bound.value, tone_of(bound)) for bound in bounds if bound.value is not None]
+    rungs.sort(key=lambda rung: rung[1])
     yield Chart(
         [
             *bars,

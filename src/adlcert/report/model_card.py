@@ -3,8 +3,10 @@
 import re
 
 from adlcert.report.claims import ClaimInWords
-from adlcert.report.document import Block, Code, Heading
+from adlcert.report.document import Heading
 from adlcert.report.terminal import printable
+
+CARD = Heading("For a model card")
 
 
 def model_card(result: ClaimInWords, command: str) -> str:
@@ -28,7 +30,3 @@ def model_card(result: ClaimInWords, command: str) -> str:
 
 def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&|~$!#@:])", r"\\\1", printable(text))
-
-
-def model_card_section(card: str) -> list[Block]:
-    return [Heading("For a model card"), Code(card)]

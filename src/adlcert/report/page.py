@@ -44,14 +44,7 @@ class Picture:
         return f"data:image/png;base64,{b64encode(self.png).decode()}"
 
 
-@dataclass(frozen=True)
-class Part:
-    """Starts a new sheet in print."""
-
-    text: str
-
-
-PageBlock = Block | Chart | Picture | Part
+PageBlock = Block | Chart | Picture
 # Only these are set as code, so that a user's label keeps its backticks.
 COMMAND = re.compile(r"`((?:adlcert )?(?:train|certify|verify|holdout|export|predict|bounds))`")
 

@@ -10,10 +10,11 @@ from adlcert.certificate.state import State
 from adlcert.report.bounds_plots import plot_margins
 from adlcert.report.bounds_result import Bounds
 from adlcert.report.claims import ClaimInWords
+from adlcert.report.confusion import MOST_CLASSES_SHOWN
 from adlcert.report.document import Block, Bullets, Code, Heading, Paragraph, Table, duration
 from adlcert.report.ladder import bounds_ladder, claim_ladder
-from adlcert.report.model_card import model_card_section
-from adlcert.report.page import Part, Picture, as_page
+from adlcert.report.model_card import CARD
+from adlcert.report.page import PageBlock, Picture, as_page
 from adlcert.report.page_forecast import bounds_forecast, claim_forecast
 
 RECHECK = Heading("Re-check it")
@@ -31,15 +32,16 @@ class Occasion:
 
 
 def claim_page(result: ClaimInWords, occasion: Occasion, shapes: State, norms: Bounds | str, card: str) -> bytes:
-    claim, words, setting = result.claim, result.words, result.setting
+    claim, words, setting, classes = result.claim, result.words, result.setting, len(result.setting.classes)
     facts = [*occasion.inputs, *setting.facts(), ("Verified on" if result.recount else "Issued on", str(occasion.day))]
     proved = [
-        "The counts above are right, and the claim follows from them by the laws of probability.",
+        f"The counts for {words.counted} on {words.where} are right. Given the assumptions, the claim follows.",
         *words.proved,
-        f"Automatic checks pass: {words.guards}. They cannot find every broken assumption.",
+        "Automatic checks of the inputs found no broken assumption, though they cannot find every one.",
     ]
-    whole = result.metrics_table(len(claim.statements))
-    blocks = [
+    every: list[Block] = [Heading("Every class"), *result.metrics_table(classes), *result.confusions(classes)]
+    read: list[Block] = [Heading("How the data was read"), Bullets(setting.decisions)]
+    blocks: list[PageBlock] = [
         *result.opening(),
         Heading("The model and the data"),
         Table(facts),
@@ -54,31 +56,31 @@ def claim_page(result: ClaimInWords, occasion: Occasion, shapes: State, norms: B
         Bullets(result.assumed),
         Paragraph(_terms(result)),
         *_recheck(occasion, trains=claim.proof.base.trains),
-        Part("Appendix"),
-        *([Heading("Every statement"), *whole] if whole != result.metrics_table() else []),
-        *([Heading("How the data was read"), Bullets(setting.decisions)] if setting.decisions else []),
+        Heading("Appendix", new_part=True),
+        *(every if classes > MOST_CLASSES_SHOWN else []),
+        *(read if setting.decisions else []),
         Heading("The certificate"),
         Table(result.workings()),
-        Paragraph("It names its inputs by these SHA-256 fingerprints, of contents rather than of files."),
-        Table([*claim.fingerprints.items()]),
+        Paragraph("It names its inputs by these fingerprints, of contents rather than of files."),
+        Code("\n".join(f"{name:<12} {digest}" for name, digest in claim.fingerprints.items())),
         *claim_ladder(result, norms),
         *words.message(message_of(claim)[1], claim.bits, shapes),
         *claim_forecast(claim, shapes),
-        *model_card_section(card),
+        CARD,
+        Code(card),
     ]
     return as_page(VERIFICATION if result.recount else "Certificate of a model's performance", blocks)
 
 
 def rejection_page(objections: Sequence[str], occasion: Occasion) -> bytes:
-    blocks = [
+    blocks: list[Block] = [
         Paragraph("Rejected. The certificate does not prove its claim for these inputs.", prominent=True),
         Paragraph("Do not rely on the claim. Either these are not the author's inputs, or the certificate is wrong."),
         Heading("Objections"),
         Bullets(objections),
         Heading("What was checked"),
         Table([*occasion.inputs, ("Rejected on", str(occasion.day))]),
-        RECHECK,
-        Code(occasion.command),
+        *_recheck(occasion, trains=False),
     ]
     return as_page(VERIFICATION, blocks, alarming=True)
 
@@ -90,21 +92,18 @@ def _terms(result: ClaimInWords) -> str:
         f"claim is at most δ = {result.claim.delta:g}."
     )
     reference = " The reference is the weights that the network starts from."
-    return terms + reference * any("reference" in text for text in [*result.assumed, result.words.guards])
+    return terms + reference * any("reference" in text for text in result.assumed)
 
 
 def _recheck(occasion: Occasion, *, trains: bool) -> list[Block]:
-    said = f"This {'trains the network again and ' * trains}counts afresh. It fails unless the claim is proved."
+    said = f"This {'trains the network again and ' * trains}recomputes the claim. It fails unless the claim is proved."
     if (seconds := occasion.seconds) is not None:
         took = "under a minute" if seconds < 40 else f"about {duration(seconds + 10)}"  # ten to start
         said += f" It should take {took} on the machine that wrote this page, plus the time to read the data."
     if occasion.command.startswith("adlcert."):
         said += " It is Python, in which each bare name stands for your own copy of that input."
-    return [
-        RECHECK,
-        Paragraph(f"{said} It runs any code that it is given, so read that first."),
-        Code(occasion.command),
-    ]
+    said += " It runs the code that it names, so read that first." * (".py:" in occasion.command)
+    return [RECHECK, Paragraph(said), Code(occasion.command)]
 
 
 def bounds_page(result: Bounds, command: str) -> bytes:

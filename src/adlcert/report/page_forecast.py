@@ -10,7 +10,6 @@ from adlcert.report.bounds_result import Bounds
 from adlcert.report.document import Heading, figure_up, percent_up
 from adlcert.report.ladder import logarithmic, tone_of
 from adlcert.report.page import Bar, Chart, PageBlock, Tone
-from adlcert.report.proofs import in_words
 
 HEADING = Heading("With more examples: a forecast")
 FACTORS = (2, 4, 10, 100)
@@ -20,7 +19,7 @@ MOST_EXAMPLES = 10**8  # beyond this a tail bound takes seconds
 def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
     if claim.metrics:
         return []
-    growing = {name: getattr(claim.proof, name) for name in in_words(claim.proof).growing}
+    growing = claim.proof.summary().get("unlabeled", {})
     largest = max([claim.examples, *growing.values()])
     bounds = {
         factor: _scaled_bound(claim, shapes, growing, factor) for factor in FACTORS if factor * largest <= MOST_EXAMPLES
@@ -28,9 +27,7 @@ def claim_forecast(claim: Claim, shapes: State) -> list[PageBlock]:
     if not bounds:
         return []
     top = max(claim.bound, *bounds.values())
-    bars = [
-        Bar(f"{claim.examples:,} examples", f"≤ {percent_up(claim.bound)}", claim.bound / top, "claim", "certified")
-    ]
+    bars = [Bar(f"{claim.examples:,} examples", f"≤ {percent_up(claim.bound)}", claim.bound / top, "claim")]
     for factor, bound in bounds.items():
         label = f"{factor * claim.examples:,} examples ({factor}×)"
         bars.append(Bar(label, f"≈ {percent_up(bound)}", bound / top, "estimate"))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from adlcert.certificate.bits import Bits
-from adlcert.certificate.given import Pin
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
@@ -32,17 +31,13 @@ class ProofInWords:
     where: str = "the training data"  # on which they were counted
     error: str  # the name of their share
     about: str
-    proved: list[str]
+    proved: list[str] = field(default_factory=list)
     message: Callable[[Bits, int, State], list[PageBlock]]  # from its own bits, all the bits and the tensors' shapes
     rows: list[tuple[str, str]] = field(default_factory=list)  # its other counts
     detail: Callable[[Bits], list[tuple[str, str]]] = lambda _: []  # what its message says, if that is short
-    growing: tuple[str, ...] = ()  # its counts that a forecast scales with the sample
-    advice: str = ""
-    guards: str = "on the data, the reference, the model's state, and outputs that depend on one input"
 
 
 def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
-    advice = "A fresh test set usually gives a tighter bound; --test shows it."
     match proof:
         case DisagreementProof():
             return _carried(proof, in_words(proof.inner), classifies)
@@ -52,11 +47,9 @@ def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
                 counted="the model",
                 where="the test set",
                 error="Test error",
-                about=f"That the test set is fresh is the author's word. {_pinned(pin, 'the model')}",
-                proved=[],
+                about="It is only the author's word that the test set is fresh. "
+                + PINNED[pin.form if pin else "object"].format("the model"),
                 message=lambda *_: [],
-                guards="on the data"
-                + ", and outputs that depend on one input" * (not pin or pin.form != "predictions"),
             )
         case ReplayProof(seen=seen, also_seen=repeated):
             also = f"{repeated:,} held-out inputs, which count as mistakes; if they repeat by nature, pass --repeats"
@@ -69,7 +62,7 @@ def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
                 proved=[
                     f"The held-out examples played no part in training. Training again on the other {seen:,} alone "
                     "gives exactly the same weights.",
-                    "Trying other training settings could not have flattered the bound, which allows for them all.",
+                    "Trying other settings or thresholds cannot have flattered the bound, which allows for them all.",
                 ],
                 message=bits_of_a_recipe,
                 rows=[("Trained on", f"{seen:,} examples"), *[("Also trained on", also)] * bool(repeated)],
@@ -90,7 +83,6 @@ def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
                     ("Information in the weights", f"{math.ceil(proof.nats):,} nats"),
                     ("The estimator's loss", f"{percent_up(proof.loss)} ({proof.draws:,} draws an example)"),
                 ],
-                advice=advice,
             )
     return ProofInWords(
         subject="the decoded network",
@@ -103,30 +95,24 @@ def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
             "that network can have memorised, and the bound allows for so much."
         ],
         message=bits_of_a_network,
-        advice=advice,
     )
 
 
 def _carried(proof: DisagreementProof, inner: ProofInWords, classifies: bool) -> ProofInWords:
     subject, first, error = "the original network", inner.counted, inner.error
+    about = f"plus how far the two disagree on {proof.examples:,} unlabeled inputs."
     if proof.other:
         subject, first, error = "the other model", "the first model", f"{error.partition(',')[0]}, first model"
-    about = f"The bound is that of {first}, plus how far the two disagree on {proof.examples:,} unlabeled inputs. " + (
-        f"The other model's own errors were not counted. {_pinned(proof.other, subject)}" if proof.other else ""
-    )
+        about += f" The other model's own errors were not counted. {PINNED[proof.other.form].format(subject)}"
+    else:
+        about = f"a simpler one that the certificate spells out, {about}"
     apart = share(proof.disagreements, proof.examples) if classifies else f"measured on {proof.examples:,} inputs"
     return replace(
         inner,
         subject=subject,
         counted=first,
         error=error,
-        about=about.strip(),
+        about=f"The bound is that of {first}, {about}",
         proved=[*inner.proved, f"The error of {subject} is at most that of {first}, plus their disagreement."],
         rows=[*inner.rows, ("Disagreement", apart)],
-        growing=("examples", "disagreements"),
-        advice="" if proof.other else inner.advice,
     )
-
-
-def _pinned(pin: Pin | None, model: str) -> str:
-    return PINNED[pin.form if pin else "object"].format(model)

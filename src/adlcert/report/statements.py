@@ -57,7 +57,7 @@ def predicates(statements: Sequence[Statement], classes: Sequence[str], group: s
             (least,) = weakest(alike, 1)
             whose = "of" if least.name == "recall" else "that it assigns to"
             each = f"the new examples {whose} each of the {len(alike):,} classes"
-            said.append(f"is right on {bound_in_words(least)} of {each} (lowest {title(least, classes)})")
+            said.append(f"is right on {bound_in_words(least)} of {each} ({least.name})")
         else:
             said += [_predicate(each, classes, positive) for each in alike]
     if statements[0].groups is None:
@@ -78,7 +78,7 @@ def _predicate(statement: Statement, classes: Sequence[str], positive: int) -> s
         case ["precision"]:
             return f"is right on {bound} of the new examples that it calls {label!r} (precision)"
         case ["balanced", _]:
-            return f"is wrong on {bound} of new data, if each of the {len(classes):,} classes weighs the same"
+            return f"is wrong on {bound} of new data, averaged over the {len(classes):,} classes (balanced error)"
         case ["auc"]:
             high, low = classes[positive], classes[1 - positive]
             return f"ranks a new {high!r} example above a new {low!r} one with a probability of {bound} (AUC)"
