@@ -134,6 +134,8 @@ class Certificate(ClaimInWords):
             model = "adlcert's built-in network" if proof.base.builds else f"the architecture in {model}"
             for network in [*(networks or {}).values()][:1]:
                 model += f", with {sum(tensor.numel() for tensor in network.module.parameters()):,} weights"
+        if self.claim.terms.pretrained:
+            model += f"; it starts from the pretrained weights in {_name(given, 'reference', 'model')}"
         if "weights" in proof.needed() or (proof.base.opaque and given.get("weights") is not None):
             model += f"; the original weights are in {_name(given, 'weights', 'model')}"
         rows = [("Model", model)]

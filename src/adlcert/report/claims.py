@@ -17,7 +17,6 @@ from adlcert.report.result import Result
 from adlcert.report.statements import bound_in_words, observed_in_words, predicates, title, weakest
 
 MOST_CLASSES_IN_JSON = 100  # for a whole confusion matrix
-Rows = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Setting:
     guessing_error: float
     decisions: Sequence[str]
 
-    def facts(self) -> Rows:
+    def facts(self) -> list[tuple[str, str]]:
         shares = [f"{name} ({count / self.examples:.1%})" for name, count in self.class_counts.items()]
         if len(shares) > MOST_CLASSES_SHOWN:
             least, most = (extreme(self.class_counts.values()) / self.examples for extreme in (min, max))
@@ -197,10 +196,10 @@ class ClaimInWords(Result):
             found.setdefault("Training error, original", (original.error, original.words(self.setting)))
         return found
 
-    def counts(self) -> Rows:
+    def counts(self) -> list[tuple[str, str]]:
         return [*((name, text) for name, (_, text) in self.errors().items()), *self.words.rows]
 
-    def workings(self) -> Rows:
+    def workings(self) -> list[tuple[str, str]]:
         return [("Message", _message(self.claim)), *self.words.detail(message_of(self.claim)[1])]
 
     def metrics_table(self, most: int = MOST_CLASSES_SHOWN) -> list[Block]:

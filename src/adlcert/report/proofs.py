@@ -62,7 +62,7 @@ def in_words(proof: Proof, *, classifies: bool = True) -> ProofInWords:
                 proved=[
                     f"The held-out examples played no part in training. Training again on the other {seen:,} alone "
                     "gives exactly the same weights.",
-                    "Trying other settings or thresholds cannot have flattered the bound, which allows for them all.",
+                    "Trying other training settings or thresholds cannot flatter the bound, which allows for them all.",
                 ],
                 message=bits_of_a_recipe,
                 rows=[("Trained on", f"{seen:,} examples"), *[("Also trained on", also)] * bool(repeated)],
