@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from adlcert.certificate.bits import Bits, Reader, fixed, natural
-from benchmarks import filters
+from adlcert.certificate.builtin import filters
 
 # Each kind: how many numbers follow it, and the layer for inputs of c channels or features.
 STANDARD = {

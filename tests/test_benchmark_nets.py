@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from adlcert.certificate.bits import MessageError
+from adlcert.certificate.builtin.filters import Morlet
 from adlcert.certificate.state import tensors
 from benchmarks import nets
 from benchmarks.described import build, describe
-from benchmarks.filters import Morlet
 from benchmarks.reverify import CERTIFICATES
 
 

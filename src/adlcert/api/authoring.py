@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from adlcert.api.goals import with_positive
-from adlcert.api.reading import Read
+from adlcert.api.recording import Read
 from adlcert.api.request import Request
 from adlcert.api.results import Certificate
 from adlcert.api.resuming import resumable

@@ -1,9 +1,13 @@
 """`certify` and `check`: a bound for a trained network, from its training data alone."""
 
+from dataclasses import replace
+
 from adlcert.api.authoring import as_author, certificate_by, obstacles
-from adlcert.api.reading import Read, read_for_author
+from adlcert.api.reading import read_for_author
+from adlcert.api.recording import Read
 from adlcert.api.request import CertifyRequest, taking
 from adlcert.api.results import Certificate, setting_of
+from adlcert.api.sources import model_and_data
 from adlcert.certificate.assumptions import assumptions
 from adlcert.certificate.budget import budget_of
 from adlcert.certificate.evidence import Evidence
@@ -27,7 +31,7 @@ def certify(request: CertifyRequest) -> Certificate:
 
     By default the claim is about the network that the certificate's message decodes to, which `export` returns.
     """
-    method, read, error, found = _prepare(request)
+    method, read, error, found = _prepare(request := _in_order(request))
     refuse(found)
     return certificate_by(method, read, request, error)
 
@@ -35,7 +39,7 @@ def certify(request: CertifyRequest) -> Certificate:
 @taking(CertifyRequest)
 def check(request: CertifyRequest) -> Checkup:
     """Read everything as `certify` would, without searching. The result lists every obstacle, and is false if any."""
-    method, (evidence, _, options, _), error, found = _prepare(request)
+    method, (evidence, _, options, _), error, found = _prepare(_in_order(request))
     described, seconds = method.forecast(evidence, budget_of(request.delta, evidence.terms), timed=not found)
     shapes = {name: tuple(tensor.shape) for name, tensor in evidence.reference.items()}
     return Checkup(
@@ -49,6 +53,11 @@ def check(request: CertifyRequest) -> Checkup:
         assumptions=assumptions(evidence, method.proof, options),
         obstacles=found,
     )
+
+
+def _in_order(request: CertifyRequest) -> CertifyRequest:
+    model, data = model_and_data(request.model, request.data)
+    return replace(request, model=model, data=data)
 
 
 def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, Read, Measured | None, list[str]]:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from adlcert.api.authoring import as_author, certificate_by
+from adlcert.api.given import with_other
 from adlcert.api.outputs import Location
-from adlcert.api.reading import goal_of, read_for_author, read_for_verifier, with_other
+from adlcert.api.reading import goal_of, read_for_author, read_for_verifier
 from adlcert.api.request import Request
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.sources import Checked, model_and_data

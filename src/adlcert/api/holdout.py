@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adlcert.api.authoring import as_author, certificate_by
-from adlcert.api.reading import read_held_out
+from adlcert.api.given import read_held_out
 from adlcert.api.request import Request
 from adlcert.api.results import Certificate
 from adlcert.api.sources import model_and_data

@@ -1,23 +1,22 @@
 """From a call's arguments to the evidence, read once and in the same way for every command."""
 
-import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 from torch import nn
 
+from adlcert.api.given import read_held_out
+from adlcert.api.recording import Read, recorded_reading
 from adlcert.api.sources import Checked, Sources, device_named, on_best_device, require_no_architecture
 from adlcert.certificate.bits import MessageError
 from adlcert.certificate.claim import message_of
 from adlcert.certificate.evidence import Evidence
-from adlcert.certificate.fields import Terms
-from adlcert.certificate.formats.v2 import MOST_ARGUMENTS, Claim, ReadingOptions
-from adlcert.certificate.given import Given
+from adlcert.certificate.fields import Compact, Terms
+from adlcert.certificate.formats.v2 import Claim
 from adlcert.certificate.goal import Goal
 from adlcert.certificate.guards.independence import unstable
 from adlcert.certificate.network import Network, TaskType, full_precision
@@ -29,13 +28,12 @@ from adlcert.certificate.reference import builtin_reference, reference_for
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State, buffers
 from adlcert.errors import ClaimRejected, InputError, listed
-from adlcert.inputs.builtin import MOST_COLUMNS, read_builtin_weights, read_for_builtin, read_like
+from adlcert.inputs.builtin import read_builtin_weights, read_for_builtin, read_like
+from adlcert.inputs.compact import compact_model, kind_for
 from adlcert.inputs.data.cache import SlowSample, cached
-from adlcert.inputs.data.labels import numbered, unknown_labels
-from adlcert.inputs.data.options import DataOptions
-from adlcert.inputs.data.samples import layout_of, require_layout
-from adlcert.inputs.given.reading import PICKLES, Named, read_given_predictions
-from adlcert.inputs.given.rows import Like
+from adlcert.inputs.data.labels import unknown_labels
+from adlcert.inputs.data.samples import require_layout
+from adlcert.inputs.given.reading import PICKLES
 from adlcert.inputs.hub.settings import PREFIX
 from adlcert.inputs.model import read_model, read_saved_tensors, read_weights
 from adlcert.inputs.models.architecture import Model, own_state, read_architecture, read_keywords
@@ -45,17 +43,14 @@ MOST_CACHED_FOR_A_FEW_PASSES = 2**31  # bytes
 UNUSED_REFERENCE = "The given reference is not used: without --pretrained, this claim does not rest on one."
 
 
-class Read(NamedTuple):
-    evidence: Evidence
-    test: Sample | None
-    options: ReadingOptions
-    texts: Mapping[str, int] = {}  # the cells of a table that a built-in network reads, each with its kind
-
-
 def read_for_author(sources: Sources, word: Terms, proof: type[Proof], task: TaskType = "classification") -> Read:
     if sources.model is None and proof.trains:
         terms = word.model_copy(update={"reference": "builtin", "pretrained": False})
         return _read_builtin(sources, terms, task, by_author=True)
+    if sources.model is None:
+        kind, shape = _compact_for(sources, task)
+        terms = word.model_copy(update={"reference": "builtin", "pretrained": False, "network": kind})
+        return _read(sources, compact_model(kind, shape), proof, lambda _: terms, task)
     if str(sources.model).lower().endswith((".onnx", *PICKLES)):
         raise InputError(f"{sources.model} has no architecture to train or describe. `holdout` certifies any model.")
     arguments = sources.model_arguments
@@ -63,64 +58,6 @@ def read_for_author(sources: Sources, word: Terms, proof: type[Proof], task: Tas
         arguments = {"num_labels": 1} | read_keywords(arguments)
     model = read_model(sources.model, arguments, has_reference=sources.reference is not None)
     return _read(sources, model, proof, lambda given: authors_terms(model, sources.reference, given, word, proof), task)
-
-
-def read_held_out(
-    sources: Sources, terms: Terms, task: TaskType, predictions: Any = None, positive: Any = None
-) -> Read:
-    if (sources.model is None) == (predictions is None):
-        raise InputError("Give either the model, with --model, or its predictions, with --predictions.")
-    options, device = sources.data_options(task), device_named(sources.device)
-    named, on_unlabeled = Named(sources.model, sources.weights, sources.model_arguments), None
-    if predictions is None:
-        given = _given_on_best_device(sources.device, partial(named.read, sources.data, options))
-        device = str(given.network.device) if given.network else device
-    else:
-        given = read_given_predictions(predictions, sources.data, options, positive)
-    sample, sources = given.sample, replace(sources, label=sources.label or given.label)
-    options = sources.data_options(task)
-    if sources.unlabeled is not None and predictions is None:
-        on_unlabeled = named.read(
-            sources.unlabeled, options, device, Like(sample.classes, sample.features, given.outputs)
-        )
-    evidence = Evidence(
-        architecture=Network(nn.Identity(), task=task),
-        reference={},
-        sample=sample,
-        terms=terms,
-        given=given,
-        given_on_unlabeled=on_unlabeled,
-        unlabeled=on_unlabeled.sample if on_unlabeled else None,
-        device=device,
-    )
-    recorded = _recorded(sources, evidence, options.request(True).drop)
-    return Read(evidence, None, recorded.model_copy(update={"classes": list(sample.classes), "outputs": None}))
-
-
-def with_other(read: Read, sources: Checked) -> Read:
-    """The other model gets the unlabeled inputs in its own way."""
-    evidence, recorded = read.evidence, read.options
-    assert evidence.unlabeled is not None
-    preprocess = sources.other_preprocess or sources.preprocess
-    options = DataOptions(recorded.label, sources.other_classes, preprocess, task=evidence.sample.task)
-    named, like = Named(sources.other, sources.other_weights, sources.other_arguments), evidence.sample
-    read_on = partial(named.read, sources.unlabeled, options, like=Like(like.classes, like.features))
-    other = _given_on_best_device(sources.device, read_on)
-    if len(other.sample) != len(evidence.unlabeled):
-        raise InputError(
-            f"The two models read {len(evidence.unlabeled):,} and {len(other.sample):,} unlabeled inputs from the "
-            "same data. Delete its empty rows and titles."
-        )
-    return read._replace(evidence=replace(evidence, other=other))
-
-
-def _given_on_best_device(name: str, read_on: Callable[[str], Given]) -> Given:
-    def attempt(device: str) -> Given:
-        if (given := read_on(device)).network is not None and device != "cpu":
-            given.answers(torch.arange(min(2, len(given.sample))))
-        return given
-
-    return on_best_device(name, attempt)
 
 
 def _best_device(name: str, architecture: Network, state: State, sample: Sample) -> str:
@@ -171,7 +108,9 @@ def read_for_verifier(sources: Checked, claim: Claim, proof: Proof) -> Read:
     """What `proof` needs, but for another model. That is the claim's own proof, or one that is to wrap it."""
     recorded, base, task, needed = claim.reading, proof.base, goal_of(claim).task, proof.needed()
     usual = {"label": recorded.label, "drop": recorded.drop, "group": recorded.group}
-    usual |= {"classes": recorded.classes} if task == "classification" and not base.builds else {}
+    usual |= (
+        {"classes": recorded.classes} if task == "classification" and not (base.builds or claim.terms.network) else {}
+    )
     sources = replace(sources, **{name: value for name, value in usual.items() if getattr(sources, name) is None})  # type: ignore[arg-type]
     sources = replace(sources, unlabeled=sources.unlabeled if "unlabeled" in needed else None)
     if claim.groups is not None and sources.group is None:
@@ -184,6 +123,9 @@ def read_for_verifier(sources: Checked, claim: Claim, proof: Proof) -> Read:
         return read_held_out(replace(sources, model_arguments=arguments), claim.terms, task, sources.predictions)
     if base.builds:
         return _read_builtin(sources, claim.terms, task, by_author=False)
+    if claim.terms.network is not None:
+        model = compact_model(claim.terms.network, _compact_for(sources, task)[1])
+        return _read(sources, model, type(base), lambda _: claim.terms, task)
     model, keywords = model_for(claim, sources)
     read = _read(
         replace(sources, model_arguments=keywords), model, type(base), lambda _: claim.terms, task, claim.format
@@ -197,6 +139,9 @@ def read_for_verifier(sources: Checked, claim: Claim, proof: Proof) -> Read:
 
 def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | str | None]:
     """The model and its arguments: the user's, over the recorded ones if it takes those."""
+    if claim.terms.network is not None:
+        require_no_architecture(sources)
+        return compact_model(claim.terms.network, tuple((claim.reading.layout or {}).get("input", ()))), None
     if sources.model is None:
         raise InputError("This certificate is about the author's own architecture. Name it with --model.")
     has_reference = sources.reference is not None or claim.terms.reference != "given"
@@ -225,6 +170,13 @@ def reference_of(model: Model, terms: Terms, source: Any, given: State | None, f
             raise InputError("This certificate rests on a reference. Give it with --reference.")
         terms = terms.model_copy(update={"reference": "builtin"})  # a snapshot may have been those very weights
     return reference_for(terms, model.module, model.origin, given if terms.reference == "given" else None, format)
+
+
+def _compact_for(sources: Sources, task: TaskType) -> tuple[Compact, tuple[int, ...]]:
+    require_no_architecture(sources)
+    if sources.weights is not None:
+        raise InputError("--weights needs the architecture that they are for. Name it with --model.")
+    return kind_for(sources.data, sources.data_options(task))
 
 
 def _read(
@@ -267,7 +219,7 @@ def _read(
         device=device,
         processes=processes.on(device),
     )
-    return Read(evidence, test, _recorded(sources, evidence, examples.dropped, examples.day_first, model))
+    return Read(evidence, test, recorded_reading(sources, evidence, examples.dropped, examples.day_first, model))
 
 
 def _read_builtin(sources: Sources, terms: Terms, task: TaskType, *, by_author: bool) -> Read:
@@ -284,7 +236,7 @@ def _read_builtin(sources: Sources, terms: Terms, task: TaskType, *, by_author: 
         device=device,
         processes=joined(sources.distributed, len(sample)).on(device),
     )
-    recorded = _recorded(sources, evidence, examples.dropped, examples.day_first)
+    recorded = recorded_reading(sources, evidence, examples.dropped, examples.day_first)
 
     def more(data: Any, what: str, labelled: bool) -> Sample | None:
         if data is None:
@@ -310,33 +262,6 @@ def _ready(sample: Sample, trains: bool) -> Sample:
     if trains and sample.stored:
         sample = replace(sample, precise=cached(replace(sample, take=partial(take_precisely, sample))).take)
     return cached(sample, math.inf if trains and not sample.stored else MOST_CACHED_FOR_A_FEW_PASSES)
-
-
-def _recorded(
-    sources: Sources,
-    evidence: Evidence,
-    dropped: Iterable[str] | None,
-    day_first: bool | None = None,
-    model: Model | None = None,
-) -> ReadingOptions:
-    sample, options, arguments = evidence.sample, sources.data_options(evidence.sample.task), ""
-    with suppress(TypeError):  # what is not JSON must be given again
-        keywords = model.published.arguments if model and model.published else read_keywords(sources.model_arguments)
-        arguments = json.dumps(keywords, sort_keys=True) if keywords else ""
-    layout, types = layout_of(sample) if sample.hashes is None else (None, None)
-    return ReadingOptions(
-        label=",".join(options.label_names) or None,
-        group=options.group_name,
-        classes=None if sample.classes == numbered(len(sample.classes)) else list(sample.classes),
-        drop=list(dropped or ()) or None,
-        model_arguments=arguments if 0 < len(arguments) <= MOST_ARGUMENTS else None,
-        columns=list(sample.features or ()) if 0 < len(sample.features or ()) <= MOST_COLUMNS else None,
-        layout=layout,
-        types=types,
-        day_first=day_first,
-        outputs="probabilities" if evidence.architecture.probabilities else "scores",
-        preprocess=sources.preprocess is not None,
-    )
 
 
 def _is_builtin(reference: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from numbers import Integral, Real
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
@@ -68,6 +68,7 @@ class CertifyRequest(Request):
     """Arguments:
 
     model: the trained module, or code that builds the architecture (a function, a class or "file.py:name").
+        Leave it out for a small built-in network.
     data: the training examples, in any form of docs/inputs.md.
     weights: trained weights for `model`. Code without them is fitted from the reference.
     reference: weights that never saw `data`: a `snapshot`, a file or "builtin". The default is zeros. Only the
@@ -95,6 +96,8 @@ class CertifyRequest(Request):
     model_arguments, label, drop, classes, preprocess: see docs/inputs.md.
     """
 
+    model: Any = field(default=None, kw_only=False)
+    data: Any = field(default=None, kw_only=False)
     method: Literal["code", "estimator"] = "code"
     moving: Moving | None = None
     allow_chance: bool = False

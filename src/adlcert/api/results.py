@@ -14,7 +14,7 @@ from torch import nn
 
 from adlcert.api.calls import plain_arguments, repeating_call, require_no_input, write_report
 from adlcert.api.outputs import Location, write_whole
-from adlcert.api.reading import Read
+from adlcert.api.recording import Read
 from adlcert.api.sources import NAMING_FILES, OTHER, READING
 from adlcert.api.timing import seconds_to_verify
 from adlcert.certificate.counting import NO_ANSWER, Counts
@@ -131,7 +131,8 @@ class Certificate(ClaimInWords):
         )
         model = "the predictions in " * (given.get("model") is None) + _name(given, "model", "predictions")
         if not proof.base.opaque:
-            model = "adlcert's built-in network" if proof.base.builds else f"the architecture in {model}"
+            is_built_in = proof.base.builds or self.claim.terms.network
+            model = "adlcert's built-in network" if is_built_in else f"the architecture in {model}"
             for network in [*(networks or {}).values()][:1]:
                 model += f", with {sum(tensor.numel() for tensor in network.module.parameters()):,} weights"
         if self.claim.terms.pretrained:

@@ -6,7 +6,8 @@ from typing import Any
 
 from adlcert.api.authoring import as_author, certificate_by, obstacles
 from adlcert.api.outputs import Location, require_writable
-from adlcert.api.reading import Read, read_for_author
+from adlcert.api.reading import read_for_author
+from adlcert.api.recording import Read
 from adlcert.api.request import Request, taking
 from adlcert.api.results import Certificate
 from adlcert.api.resuming import progress_kept

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from adlcert.api.given import with_other
 from adlcert.api.outputs import Location
-from adlcert.api.reading import Read, read_for_verifier, with_other
+from adlcert.api.reading import read_for_verifier
+from adlcert.api.recording import Read
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.resuming import private_file, resumable
 from adlcert.api.sources import Checked, model_and_data

@@ -21,7 +21,7 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
     ]
     if proof.opaque:
         assumed.append(_choices(terms, "The model, δ and whether to ask for the plain error alone were"))
-    elif evidence.builtin:
+    elif evidence.builtin or terms.network:
         assumed.append(_choices(terms, "δ was"))
     else:
         assumed.append(
@@ -36,9 +36,7 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         assumed.append(f"These values of the model were fixed without the examples: {listed(unpaid)}.")
     role = "original" if evidence.unlabeled and not evidence.other else proof.covers
     if has_unchecked_predict(evidence, role) or not evidence.results.get(("predict", bool(evidence.other)), True):
-        assumed.append(
-            "The answer comes from `forward`. The model's `predict` was not checked, and is not covered."
-        )
+        assumed.append("The answer comes from `forward`. The model's `predict` was not checked, and is not covered.")
     if terms.reference == "given":
         trained = "was trained on other data, and " if terms.pretrained else ""
         assumed.append(f"The reference {trained}never saw these examples.")

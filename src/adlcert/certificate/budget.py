@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+from adlcert.certificate.bits import natural
 from adlcert.certificate.fields import Terms, exact
 
 
@@ -22,5 +23,13 @@ class Budget:
 
 def budget_of(delta: float, terms: Terms) -> Budget:
     """What is left after the author's choices, and before the message."""
-    sources = len(terms.constants) + int(terms.unsaved is not None)
-    return Budget(exact(delta)).split(terms.tried).pay(terms.extra_bits + terms.instance_bits + sources)
+    paid = terms.extra_bits + terms.instance_bits + source_bits(terms) + network_bits(terms)
+    return Budget(exact(delta)).split(terms.tried).pay(paid)
+
+
+def source_bits(terms: Terms) -> int:
+    return len(terms.constants) + int(terms.unsaved is not None)
+
+
+def network_bits(terms: Terms) -> int:
+    return 0 if terms.network is None else 1 + len(natural(terms.network.outputs - 1, 1))

@@ -18,6 +18,13 @@ class Strict(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class Compact(Strict):
+    """A built-in architecture for `certify`. The data decides it, so it is paid for."""
+
+    outputs: Annotated[int, Field(ge=1, le=10_000)]
+    strokes: bool = False  # for images: drawings, as against photographs
+
+
 class Terms(Strict):
     """What the author states. A verifier prices these and tests them where it can."""
 
@@ -29,6 +36,7 @@ class Terms(Strict):
     unsaved: Literal["zeros", "built"] | None = None  # format 1's one such answer, for all the unsaved buffers
     pretrained: bool = False
     repeats: bool = False
+    network: Compact | None = None
 
 
 def is_scale(number: float) -> bool:

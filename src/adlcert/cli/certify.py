@@ -16,8 +16,8 @@ from adlcert.report.result import Result
 
 def certify_or_check(
     context: Context,
-    model: options.Model,
     data: options.Data,
+    model: options.OwnModel = None,
     weights: options.Weights = None,
     reference: options.Reference = None,
     out: Annotated[Path | None, Option(help="Where `certify` writes the certificate.")] = None,

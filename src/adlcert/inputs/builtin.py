@@ -117,11 +117,15 @@ def _layouts(first: dict[str, Array]) -> Layouts:
                 f"The built-in network reads at most {MOST_COLUMNS:,} columns, not {columns:,}. Give --model."
             )
         return plain_layouts(first, scale=False)
-    shape = first[ONLY].shape[1:]
+    return {ONLY: image_layout(first[ONLY])}
+
+
+def image_layout(images: Array) -> Layout:
+    shape = images.shape[1:]
     if len(shape) > 3 or not all(shape):
         raise InputError(f"An example has shape {shape}, so it is neither a row nor an image. Give your own --model.")
-    layout = Layout((1, *shape) if len(shape) == 2 else shape, scaled=first[ONLY].dtype == np.uint8)
-    return {ONLY: channels_first(layout) if ends_in_channels(shape) else layout}
+    layout = Layout((1, *shape) if len(shape) == 2 else shape, scaled=images.dtype == np.uint8)
+    return channels_first(layout) if ends_in_channels(shape) else layout
 
 
 def _only_unique_texts(sample: Sample) -> bool:

@@ -174,7 +174,8 @@ def _read_inputs(
             return examples, sample, Response(output, max(2, output.shape[1]), probabilities=False)
         if published and not published.takes_preprocess:
             raise InputError(f"{published.name} has its own tokenizer, so it takes no --preprocess.")
-        examples, scale = read_examples(data, request), not getattr(module, "takes_raw_bytes", False)
+        examples = read_examples(data, replace(request, size=architecture.picture))
+        scale = not getattr(module, "takes_raw_bytes", False)
         if function is not None:
             name = function.rpartition(":")[2] if isinstance(function, str) else _name_of(function)
             assumed.append(f"The preprocessing `{name}` was fixed beforehand: nothing in it was fitted to the sample.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from adlcert.certificate.budget import budget_of
+from adlcert.certificate.budget import network_bits, source_bits
 from adlcert.certificate.claim import message_of
 from adlcert.certificate.formats.v2 import Claim, Statement
 from adlcert.certificate.network import TaskType
@@ -265,11 +265,12 @@ class ClaimInWords(Result):
 
 def _message(claim: Claim) -> str:
     terms = claim.terms
-    sources = budget_of(claim.delta, terms).bits - terms.extra_bits - terms.instance_bits
+    sources = source_bits(terms)
     costs = {
         "for the author's choices": terms.extra_bits,
         "for the model's Python values, which are free if you pass the code that builds it": terms.instance_bits,
         "for the sources of buffers": sources,
+        "for the choice of the network": network_bits(terms),
     }
     paid = [f"{bits:,} {what}" for what, bits in costs.items() if bits]
     if terms.tried > 1:

@@ -23,6 +23,7 @@ LATER_KEYS = {
     "kind",
     "inner",
     "other",
+    "network",
 }
 
 

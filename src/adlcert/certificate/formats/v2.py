@@ -108,6 +108,8 @@ def read(fields: dict[str, Any]) -> Claim:
         raise ValueError("training starts from the built-in reference or a pretrained one")
     if claim.proof.base.builds and (claim.terms.pretrained or claim.reading.preprocess):
         raise ValueError("a built-in network takes neither a reference nor a preprocessing")
+    if claim.terms.network and not (isinstance(claim.proof.base, DecodedProof) and claim.terms.reference == "builtin"):
+        raise ValueError("a built-in network is described from the built-in reference")
     if (claim.reading.group or "").endswith(".npy"):
         raise ValueError("a certificate names no file")
     if claim.proof.base.opaque and claim.terms.reference != "zeros":

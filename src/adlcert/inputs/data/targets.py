@@ -35,7 +35,10 @@ def with_targets(sample: Sample, labels: Array, left_out: Mapping[str, Any], opt
             "the labels as an array with a column for each."
         )
     names = (first, *others) if others else numbered(len(columns))
-    return replace(sample, labels=torch.stack(list(map(_truths, columns, names)), 1), classes=names)
+    said = [text for text in sample.decisions if not (others and text.startswith("The labels are"))]
+    said += [f"The labels are in {listed(map(repr, names), 20)}."] if others else []
+    truths = torch.stack(list(map(_truths, columns, names)), 1)
+    return replace(sample, labels=truths, classes=names, decisions=tuple(said))
 
 
 def without_labels(sample: Sample, classes: tuple[str, ...], task: TaskType) -> Sample:

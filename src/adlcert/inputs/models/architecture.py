@@ -31,6 +31,7 @@ class Model:
     features: tuple[str, ...] | None = None  # likewise, for the columns of a table
     origin: Origin = field(default_factory=Origin)
     published: Published | None = None  # set for an `hf:` model, whose module holds the published weights
+    picture: tuple[int, int] | None = None  # the width and height to which image files are resized
     fine_tuned: Any = None  # the transformers model that the user passed in place of `hf:NAME`
 
 

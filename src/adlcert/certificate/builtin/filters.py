@@ -42,7 +42,7 @@ def _bank(angles: int, radius: int, wavelength: float, width: float, slant: floa
 
 class Root(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return x.relu().sqrt()
+        return x.abs().sqrt().copysign(x)
 
 
 class RMS(nn.Module):
