@@ -23,6 +23,7 @@ class Problem:
     architecture: Network
     reference: State
     sample: Sample
+    pretrained: bool = False  # the reference is worth keeping
     imitated: Tensor | None = None  # the user's network's classes for the sample, when disagreement counts too
     delta: Fraction = Fraction(1, 20)  # the share of δ that is left for the sample
     extra_bits: int = 0
@@ -38,6 +39,7 @@ class Problem:
             architecture=evidence.architecture,
             reference=evidence.reference,
             sample=evidence.sample,
+            pretrained=evidence.terms.pretrained,
             delta=budget.delta,
             extra_bits=budget.bits,
             seed=evidence.seed or 0,

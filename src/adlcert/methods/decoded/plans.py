@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from adlcert.certificate.proofs.decoded.decoder import anchor_matrix
-from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix, describable
+from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix
+from adlcert.certificate.proofs.decoded.widths import describable
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.state import State, owner, tensors
 from adlcert.methods.problem import Effort, Problem
-from adlcert.methods.structure import structure_of
+from adlcert.methods.structure import Dense, structure_of
 
 Moving = Literal["all", "head"]
 RAISED_BIAS = 24  # in quarter octaves, so 64: it keeps a shortcut's scores where a ReLU is linear
@@ -62,6 +63,16 @@ class Planner:
         plans += self._shortcut(plans[0]) or [self._unanchored(plans[0])]
         return [plan for index, plan in enumerate(plans) if plan.parts not in [other.parts for other in plans[:index]]]
 
+    def narrow(self, last_kernel: Dense | None) -> list[Plan]:
+        """For a network cut out of a larger one, whose trained weights are of no use to it.
+
+        If the closing layers read one number from each channel of `last_kernel`, that can compute the scores.
+        """
+        fresh, closing = self._fresh(), self.closing_layers
+        if last_kernel and closing and self._tensors[closing[0].weight].shape[1] == len(self._tensors[last_kernel.weight]):
+            closing.insert(0, last_kernel)
+        return [self._unanchored(fresh), *self._shortcut(fresh)]
+
     def _from_trained(self) -> Plan:
         """The user's weights, as a step away from the reference."""
         parts = {}
@@ -69,7 +80,7 @@ class Planner:
             if isinstance(self._tensors[name], nn.Parameter):
                 parts[name] = self._moving(name)
             else:
-                parts[name] = _listed(self._trained[name])
+                parts[name] = listed(self._trained[name])
         return Plan("the trained weights", parts, self._trained, self._matrices(parts))
 
     def head(self) -> Plan:
@@ -171,7 +182,7 @@ def _rows_that_matter(classes: int) -> int:
     return 1 if classes == 2 else classes
 
 
-def _listed(tensor: Tensor) -> Part:
+def listed(tensor: Tensor) -> Part:
     """A fitted buffer, such as a scaler's, has no gradient to follow, so write each entry to half an octave."""
     sizes = tensor.flatten().abs().double()
     if not sizes.any():

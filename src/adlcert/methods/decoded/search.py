@@ -23,34 +23,71 @@ from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
 from adlcert.methods.decoded.prior import rounded_parts
 from adlcert.methods.decoded.shaping import Shaping, pruned
+from adlcert.methods.decoded.subnetworks import Entry, Subnetworks
 from adlcert.methods.problem import Effort, Problem
+
+Shaped = tuple[dict[str, Any], Plan]  # a fit's result, and its plan as the fit leaves it
 
 
 def find_message(
     problem: Problem, weights: State | None, moving: Moving, effort: Effort, journal: Journal, progress: Progress
 ) -> Bits:
     """The message with the least bound. All messages belong to one code, so choosing among them is already paid for."""
+    subnetworks = Subnetworks.of(problem, weights) if moving == "all" else None
+    if subnetworks:
+        problem = replace(problem, sample=cached(problem.sample))
+        groups = [_Race(effort, journal, progress).winner(subnetworks, problem, weights)]
+    else:
+        groups = [Entry(str(n), problem, plans) for n, plans in enumerate(plan_groups(problem, weights, moving, effort))]
     scored = []
-    for number, plans in enumerate(plan_groups(problem, weights, moving, effort)):
-        quick = _with_cached_inputs(problem, plans, f"{number} features", journal, progress)
+    for entry in groups:
+        quick = _with_cached_inputs(entry.problem, entry.plans, journal, progress)
         attempts = attempts_for(quick, effort, len(quick.sample))
-        runner = _Runner(journal, progress, sum(hyper.steps(len(plans)) for hyper in attempts))
-        normalised, restored = centred(quick, plans)
+        runner = _Runner(journal, progress, sum(hyper.steps(len(entry.plans)) for hyper in attempts))
+        normalised, restored = centred(quick, entry.plans)
         for attempt, hyper in enumerate(attempts):
             reseeded = replace(normalised, seed=problem.seed + 1000 * attempt)
-            message = restored(runner.message(reseeded, plans, hyper, f"{number}.{attempt}"))
-            scored.append((_approximate_bound(quick, message), message))
-        if number == 0:
-            scored.append((_approximate_bound(quick, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
+            message = restored(runner.message(reseeded, entry.plans, hyper, f"{entry.name}.{attempt}"))
+            scored.append((_approximate_bound(quick, message), entry.widened(message)))
+        if entry is groups[0]:
+            whole = quick if entry.problem is problem else problem
+            scored.append((_approximate_bound(whole, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
     return problem.processes.gather(min(scored)[1] if scored else UNCHANGED)[0]
 
 
-def _with_cached_inputs(problem: Problem, plans: list[Plan], key: str, journal: Journal, progress: Progress) -> Problem:
+def _with_cached_inputs(problem: Problem, plans: list[Plan], journal: Journal, progress: Progress) -> Problem:
     cut = frozen.cut(problem, plans)
     if cut is None:
         return replace(problem, sample=cached(problem.sample))
-    saved = journal.once(key, lambda: {"features": cut.features(problem, progress)})
+    saved = journal.once(repr(cut), lambda: {"features": cut.features(problem, progress)})
     return cut.problem_on(problem, saved["features"])
+
+
+@dataclass
+class _Race:
+    """Short trials of a large network's small ones, and of the whole if that is affordable."""
+
+    effort: Effort
+    journal: Journal
+    progress: Progress
+    entered: int = 0
+
+    def winner(self, subnetworks: Subnetworks, problem: Problem, weights: State | None) -> Entry:
+        entries = [subnetworks.best(self._rank)]
+        if subnetworks.whole_is_affordable:
+            entries += [Entry("0", problem, plans) for plans in plan_groups(problem, weights, "all", self.effort)]
+        return min(entries, key=self._rank)
+
+    def _rank(self, entry: Entry) -> list[float]:
+        def progress(_: str, done: float, estimate: float | None) -> None:
+            self.progress("Choosing a small network", 1 - 0.75 ** (self.entered + done), estimate)
+
+        quick = _with_cached_inputs(entry.problem, entry.plans, self.journal, self.progress)
+        hyper = attempts_for(quick, self.effort, len(quick.sample))[0]
+        runner = _Runner(self.journal, progress, len(entry.plans) * hyper.trial_steps)
+        result, _ = runner.trials(quick, entry.plans, hyper, f"{entry.name}.0")
+        self.entered += 1
+        return result["rank"]
 
 
 @dataclass
@@ -63,19 +100,23 @@ class _Runner:
     steps_done: int = 0
 
     def message(self, problem: Problem, plans: list[Plan], hyper: Hyperparameters, key: str) -> Bits:
-        def shaped(name: str, plan: Plan, steps: int) -> tuple[dict[str, Any], Plan]:
-            result = self._run(f"{key} {name}", steps, partial(Shaping, problem, plan, hyper, steps))
-            parts = rounded_parts(plan, result["header"])
-            return result, replace(plan, parts=parts, posterior=result["posterior"], hardness=result["hardness"])
-
-        trials = (shaped(plan.name, plan, hyper.trial_steps) for plan in plans if len(plans) > 1)
-        _, winner = min(trials, key=lambda outcome: outcome[0]["rank"], default=(None, plans[0]))
-        result, winner = shaped("shaping", winner, hyper.shaping_steps)
+        winner = self.trials(problem, plans, hyper, key)[1] if len(plans) > 1 else plans[0]
+        result, winner = self._shaped(problem, winner, hyper, f"{key} shaping", hyper.shaping_steps)
         final, path = pruned(winner, result["idle"], problem), []
         if any(part.spread for part in final.parts.values()):
             coding = partial(Coding, problem, final, hyper, result["price"])
             path = self._run(f"{key} coding", hyper.coding_steps, coding)["path"]
         return write(Description(final.parts, tuple(path)), problem.reference)
+
+    def trials(self, problem: Problem, plans: list[Plan], hyper: Hyperparameters, key: str) -> Shaped:
+        """The best plan after a short fit of each."""
+        tried = (self._shaped(problem, plan, hyper, f"{key} {plan.name}", hyper.trial_steps) for plan in plans)
+        return min(tried, key=lambda outcome: outcome[0]["rank"])
+
+    def _shaped(self, problem: Problem, plan: Plan, hyper: Hyperparameters, key: str, steps: int) -> Shaped:
+        result = self._run(key, steps, partial(Shaping, problem, plan, hyper, steps))
+        parts = rounded_parts(plan, result["header"])
+        return result, replace(plan, parts=parts, posterior=result["posterior"], hardness=result["hardness"])
 
     def _run(self, key: str, steps: int, begin: Callable[[], Phase]) -> dict[str, Any]:
         def advanced(phase: Phase) -> None:

@@ -11,7 +11,8 @@ from torch import Tensor
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.generator import Stream, uniform
 from adlcert.certificate.proofs.decoded.codebook import codeword
-from adlcert.certificate.proofs.decoded.message import Anchor, Part, Spread, as_matrix, describable, read
+from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, as_matrix, read
+from adlcert.certificate.proofs.decoded.widths import blank, describable, narrowed, widened
 from adlcert.certificate.state import State
 
 Array = NDArray[np.float64]
@@ -19,13 +20,19 @@ Array = NDArray[np.float64]
 
 def decode(message: Bits, reference: Mapping[str, Tensor]) -> State:
     description = read(message, reference)
+    widths = description.widths
+    return widened(blank(reference, widths) | described(description, narrowed(reference, widths)), reference, widths)
+
+
+def described(description: Description, reference: Mapping[str, Tensor]) -> State:
+    """The tensors that have parts."""
     shapes = {
         name: coordinate_shape(tuple(reference[name].shape), part.spread)
         for name, part in description.parts.items()
         if part.spread
     }
     coordinates = codeword(description.path, sum(map(math.prod, shapes.values())))
-    state, start = dict(reference), 0
+    state, start = {}, 0
     for name, part in description.parts.items():
         matrix = 2 ** (part.gain / 4) * anchor_matrix(part, name, reference)
         if part.spread:
@@ -50,6 +57,9 @@ def anchor_matrix(part: Part, name: str, reference: Mapping[str, Tensor]) -> Arr
         case Anchor.LISTED:
             entries = np.reshape(part.entries, shape)
             return np.sign(entries) * 2 ** (np.abs(entries) / 2)
+        case Anchor.CENTRE:
+            area, (row, column) = math.prod(reference[name].shape[2:]), np.indices(shape)
+            return 1.0 * (column == (row * area + area // 2) % shape[1])
 
 
 def coordinate_shape(shape: tuple[int, ...], spread: Spread) -> tuple[int, int, int, int]:

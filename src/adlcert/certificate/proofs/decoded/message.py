@@ -8,8 +8,10 @@ from enum import IntEnum
 from torch import Tensor
 
 from adlcert.certificate.bits import Bits, MessageError, Reader, fixed, integer, natural
+from adlcert.certificate.proofs.decoded.widths import Width, describable, narrowed, read_widths, write_widths
 
 UNCHANGED, DESCRIBED, ESTIMATOR = "0", "10", "11"
+NARROW = "110"  # format 1 must refuse it, since there an estimator's message may start so
 STAGE_BITS = 4
 MOST_STAGES = 2**19
 LONGEST_SIDE = 512
@@ -27,6 +29,7 @@ class Anchor(IntEnum):
     IDENTITY = 2
     RANDOM = 3
     LISTED = 4
+    CENTRE = 5  # a kernel that passes each channel on; only in a narrow network
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,15 @@ class Part:
 class Description:
     parts: dict[str, Part]
     path: tuple[int, ...] = ()  # one number of STAGE_BITS bits for each stage
+    widths: tuple[Width, ...] = ()  # if there are any, the parts are those of the narrow network
 
 
 def write(description: Description, reference: Mapping[str, Tensor]) -> Bits:
     if not description.parts:
         return UNCHANGED
-    fields, skipped = [DESCRIBED, natural(len(description.parts) - 1, 1)], 0
+    start = NARROW + write_widths(description.widths, reference) if description.widths else DESCRIBED
+    reference = narrowed(reference, description.widths)
+    fields, skipped = [start, natural(len(description.parts) - 1, 1)], 0
     for name in describable(reference):
         if name in description.parts:
             fields += [natural(skipped), write_part(description.parts[name], tuple(reference[name].shape))]
@@ -73,21 +79,21 @@ def read(message: Bits, reference: Mapping[str, Tensor]) -> Description:
     reader, names = Reader(message), describable(reference)
     parts: dict[str, Part] = {}
     path: tuple[int, ...] = ()
+    widths: tuple[Width, ...] = ()
     if reader.fixed(1):
         if reader.fixed(1):
-            raise MessageError("it describes an estimator, not a network")
+            if reader.fixed(1):
+                raise MessageError("it describes an estimator, not a network")
+            widths = read_widths(reader, reference)
+        reference, last_anchor = narrowed(reference, widths), Anchor.CENTRE if widths else Anchor.LISTED
         position = -1
         for _ in range(reader.natural(len(names) - 1, 1) + 1):
             position += 1 + reader.natural(len(names) - position - 2)
-            parts[names[position]] = _read_part(reader, tuple(reference[names[position]].shape))
+            parts[names[position]] = _read_part(reader, tuple(reference[names[position]].shape), last_anchor)
         if any(part.spread for part in parts.values()):
             path = tuple(reader.fixed(STAGE_BITS) for _ in range(reader.natural(MOST_STAGES - 1, 7) + 1))
     reader.finish()
-    return Description(parts, path)
-
-
-def describable(reference: Mapping[str, Tensor]) -> list[str]:
-    return sorted(name for name, tensor in reference.items() if tensor.is_floating_point() and tensor.numel())
+    return Description(parts, path, widths)
 
 
 def as_matrix(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -123,8 +129,8 @@ def write_part(part: Part, shape: tuple[int, ...]) -> Bits:
     return "".join(fields + [integer(tilt, order) for tilt, order, matters in written if matters])
 
 
-def _read_part(reader: Reader, shape: tuple[int, ...]) -> Part:
-    anchor = Anchor(reader.natural(max(Anchor)))
+def _read_part(reader: Reader, shape: tuple[int, ...], last_anchor: Anchor) -> Part:
+    anchor = Anchor(reader.natural(last_anchor))
     gain = 0 if anchor == Anchor.ZERO else reader.integer(MOST_EXPONENT, 1)
     listed = math.prod(shape) if anchor == Anchor.LISTED else 0
     entries = tuple(reader.integer(MOST_EXPONENT, 2) for _ in range(listed))

@@ -1,0 +1,159 @@
+"""Small networks inside a large one: a few units in each layer, and as few layers as will do."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+
+import torch
+from torch import nn
+
+from adlcert.certificate.bits import Bits
+from adlcert.certificate.network import Network, full_precision
+from adlcert.certificate.proofs.decoded.decoder import described
+from adlcert.certificate.proofs.decoded.message import UNCHANGED, Anchor, Description, Part, read, write
+from adlcert.certificate.proofs.decoded.widths import blank, describable, narrowed, write_widths
+from adlcert.certificate.state import NORMALISATIONS, State, owner, tensors
+from adlcert.methods.decoded.layers import CONVOLUTIONS, LAYERS, Layer, layers_of, lively, savings, skip_idle
+from adlcert.methods.decoded.narrowing import MISFIT, Narrow, Narrower
+from adlcert.methods.decoded.plans import Plan, Planner, listed
+from adlcert.methods.problem import Problem
+from adlcert.methods.structure import Dense, flops_per_example
+
+LEAST_WEIGHTS = 2**16  # a network with fewer is searched only as a whole
+UNITS = (16, 12, 24, 8, 32, 48, 64, 96, 128)  # in the order in which to look for a first width that fits
+DEPTHS = (0, 1, 2, 4, 8)  # how many of the layers or branches that could go are kept
+MOST_WEIGHTS, MOST_FLOPS = 2**20, 2e7  # one with more, or with more for an example, is never searched as a whole
+PROBES = 32  # examples
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A network to search, and the ways to start on it."""
+
+    name: str
+    problem: Problem
+    plans: list[Plan]
+    widened: Callable[[Bits], Bits] = lambda message: message  # from a message for `problem` to one for the whole network
+
+
+class Subnetworks:
+    def __init__(self, problem: Problem, weights: State | None) -> None:
+        self._problem, self._weights = problem, weights or problem.reference
+        self._inputs = problem.sample.take(torch.arange(PROBES) * len(problem.sample) // PROBES)
+        self._layers = layers_of(problem.architecture.with_weights(problem.reference), self._inputs)
+        few = problem.sample.take(torch.arange(4) * len(problem.sample) // 4)
+        self._narrow = cache(Narrower(problem.architecture, problem.reference, self._layers, few).to)
+        self.first_units, narrow = next((units, narrow) for units in UNITS if (narrow := self._narrow(units)))
+        self._savings = savings(narrow.network, blank(problem.reference, narrow.widths), self._layers, self._inputs)
+
+    @classmethod
+    def of(cls, problem: Problem, weights: State | None) -> "Subnetworks | None":
+        """None for a small network, a pretrained one, or one whose code runs at no other width."""
+        if _size(problem.architecture) >= LEAST_WEIGHTS and not problem.pretrained:
+            with suppress(*MISFIT, StopIteration):
+                return cls(problem, weights)
+        return None
+
+    @property
+    def whole_is_affordable(self) -> bool:
+        network = self._problem.architecture.with_weights(self._problem.reference)
+        return _size(network) <= MOST_WEIGHTS and flops_per_example(network, self._problem.sample) <= MOST_FLOPS
+
+    def best(self, rank: Callable[[Entry], list[float]]) -> Entry:
+        """Deepen, then widen or narrow, for as long as that lowers the rank."""
+        ranks: dict[str, list[float]] = {}
+        widths, here = sorted(UNITS), (self.first_units, 0)
+
+        def rank_at(units: int, depth: int) -> list[float]:
+            if (found := self.at(units, depth)) is None:
+                return [2]
+            return ranks.get(found.name) or ranks.setdefault(found.name, rank(found))
+
+        def climb(places: list[tuple[int, int]]) -> bool:
+            nonlocal here
+            before = here
+            for place in places:
+                if rank_at(*here) < rank_at(*place) != [2]:
+                    break
+                here = min(here, place, key=lambda place: rank_at(*place))
+            return here != before
+
+        climb([(here[0], depth) for depth in DEPTHS[1:]])
+        if not climb([(units, here[1]) for units in widths if units > here[0]]):
+            climb([(units, here[1]) for units in reversed(widths) if units < here[0]])
+        return self.at(*here)
+
+    def at(self, units: int, depth: int) -> Entry | None:
+        if (narrow := self._narrow(units)) is None:
+            return None
+        problem, depth = self._problem, min(depth, len(self._savings) - 1)
+        corner, start = narrowed(problem.reference, narrow.widths), blank(problem.reference, narrow.widths)
+        saved = self._savings[depth:]
+        fixed = {name: part for saving in saved for name, part in saving.parts().items()} | self._buffers(narrow, start)
+        fixed = {name: part for name, part in fixed.items() if part.anchor != Anchor.ZERO or start[name].any()}
+        reference = start | described(Description(fixed), corner) if fixed else start
+        kept = [layer for layer in self._layers if all(layer not in saving.layers for saving in saved)]
+        moving = self._moving(kept)
+        kernels = [Dense(k.matrices[0], (*k.vectors, None)[0]) for k in kept if isinstance(k.module, CONVOLUTIONS)]
+
+        def widened(message: Bits) -> Bits:
+            found = read(message, reference)
+            parts = {name: _times(part, narrow.gains.get(name, 0)) for name, part in (fixed | found.parts).items()}
+            return write(Description(parts, found.path, narrow.widths), problem.reference)
+
+        small = replace(
+            problem,
+            architecture=self._quick(narrow.network, reference, moving),
+            reference=reference,
+            extra_bits=problem.extra_bits + max(len(widened(UNCHANGED)), len(write_widths(narrow.widths, problem.reference))),
+        )
+        name = f"widths {[width.units for width in narrow.widths]} depth {depth}"
+        return Entry(name, small, Planner(small, reference).narrow(kernels[-1] if kernels[1:] else None), widened)
+
+    def _moving(self, kept: list[Layer]) -> set[str]:
+        """The kept layers, and parameters outside any layer. Normalisation's gains stay at 1."""
+        module = self._problem.architecture.module
+        names = {name for layer in kept for name in (*layer.matrices, *layer.vectors)}
+        return names | {
+            name
+            for name, tensor in tensors(module).items()
+            if isinstance(tensor, nn.Parameter)
+            and tensor.is_floating_point()
+            and not type(owner(module, name)[0]).__module__.startswith("torch.nn.")
+            and not isinstance(owner(module, name)[0], LAYERS + NORMALISATIONS)
+        }
+
+    def _buffers(self, narrow: Narrow, start: State) -> dict[str, Part]:
+        """A constant that was cut keeps its corner, and a fitted buffer that was not is listed."""
+        module, reference, parts = narrow.network.module, self._problem.reference, {}
+        own = tensors(module)
+        for name in describable(reference):
+            if not isinstance(own[name], nn.Parameter) and not isinstance(owner(module, name)[0], NORMALISATIONS):
+                if start[name].shape != reference[name].shape and reference[name].any():
+                    parts[name] = Part(Anchor.REFERENCE)
+                elif start[name].shape == reference[name].shape and not self._weights[name].equal(reference[name]):
+                    parts[name] = listed(self._weights[name])
+        return parts
+
+    def _quick(self, network: Network, reference: State, moving: set[str]) -> Network:
+        """A copy in which only `moving` requires gradients, and which skips the layers that do nothing."""
+        drawn = lively(network.module, reference)
+        plain, quick = (network.with_weights(reference | {name: drawn[name] for name in moving}) for _ in range(2))
+        for copy in plain, quick:
+            for name, tensor in tensors(copy.module).items():
+                tensor.requires_grad_(name in moving)
+        skip_idle(quick, moving, self._inputs)
+        others = self._problem.sample.take(torch.arange(3) % len(self._problem.sample))
+        with suppress(*MISFIT), full_precision():
+            return quick if quick.scores(others).allclose(plain.scores(others), 1e-3, 1e-3) else plain
+        return plain
+
+
+def _size(network: Network) -> int:
+    return sum(tensor.numel() for tensor in network.module.parameters())
+
+
+def _times(part: Part, gain: int) -> Part:
+    spread = part.spread and replace(part.spread, scale=part.spread.scale + gain)
+    return replace(part, gain=0 if part.anchor == Anchor.ZERO else part.gain + gain, spread=spread)
