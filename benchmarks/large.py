@@ -1,48 +1,47 @@
-"""A ResNet-18 whose 11 million weights have all been trained, certified at the quick effort.
+"""Train a large network briefly, certify it on all the examples, and verify the certificate in a fresh process.
 
-python -m benchmarks.large MNIST_FOLDER WORK_FOLDER [EXAMPLES]
+python -m benchmarks.large DATA_FOLDER WORK_FOLDER --net grey_resnet18 --effort normal
 """
 
-import sys
+import argparse
 from pathlib import Path
 
-import numpy as np
-import torch
 from safetensors.torch import save_file
-from torch import nn
 
 import adlcert
 from adlcert.certificate.claim import message_of
 from adlcert.certificate.formats.files import read_claim
 from adlcert.certificate.proofs.decoded.message import read
-from benchmarks.datasets import load
-from benchmarks.norms import resnet18
+from benchmarks import nets, replay_nets
+from benchmarks.datasets import load, save_arrays
 from benchmarks.pretrained import certify_and_verify
 from benchmarks.training import train
 
-TRAINED_ON = 4096
+TRAINED_ON = 4096  # the search inside a large network starts afresh, so better weights would not lower the bound
 
 
-def main(folder: Path, work: Path, examples: int = TRAINED_ON) -> None:
-    work.mkdir(exist_ok=True)
-    weights, data, out = (
-        work / "resnet18.safetensors",
-        work / f"mnist-{examples}.npz",
-        work / f"resnet18-{examples}.json",
-    )
-    x, y = (part[:examples] for part in load(folder))
-    x = nn.functional.pad(x, [2] * 4).expand(-1, 3, -1, -1)
-    model = adlcert.initialise(resnet18())
-    reference = adlcert.snapshot(model)
-    if not data.exists():
-        save_file(train(model, x[:TRAINED_ON], y[:TRAINED_ON], epochs=2).state_dict(), weights)
-        np.savez_compressed(data, x=(x * 255).round().to(torch.uint8).numpy(), y=y.numpy())
-    shared = ["--model", "benchmarks.norms:resnet18", "--reference", "builtin", "--data", data]
-    certify_and_verify(out, shared, "--weights", weights, "--moving", "all", "--effort", "quick")
-    claim = read_claim(out.read_bytes())
-    parts = read(message_of(claim)[1], reference).parts
-    print(f"The search moved all {len(list(model.parameters()))} parameter tensors; the message keeps {len(parts)}.")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--net", default="grey_resnet18", help="a function of benchmarks/nets.py or replay_nets.py")
+    parser.add_argument("--effort", default="normal")
+    given = parser.parse_args()
+
+    given.work.mkdir(exist_ok=True)
+    weights, out = given.work / f"{given.net}.safetensors", given.work / f"{given.net}-{given.effort}.json"
+    source = nets if hasattr(nets, given.net) else replay_nets
+    model = adlcert.initialise(getattr(source, given.net)())
+    if not weights.exists():
+        x, y = (part[:TRAINED_ON] for part in load(given.folder))
+        save_file(train(model, x, y, epochs=1, batch=64).state_dict(), weights)
+    data = save_arrays(given.folder, "train", given.work)
+    shared = ["--model", f"{source.__name__}:{given.net}", "--reference", "builtin", "--data", data]
+    certify_and_verify(out, shared, "--weights", weights, "--effort", given.effort)
+    found = read(message_of(read_claim(out.read_bytes()))[1], adlcert.snapshot(model))
+    print("Widths:", ", ".join(f"{width.length} to {width.units * width.block}" for width in found.widths) or "whole")
+    print("Coded:", ", ".join(name for name, part in found.parts.items() if part.spread))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:3]), *map(int, sys.argv[3:]))
+    main()

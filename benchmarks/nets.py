@@ -56,6 +56,11 @@ def mlp(width: int = 100) -> nn.Module:
     return nn.Sequential(*_dense(784, width, 10))
 
 
+def wide_mlp() -> nn.Module:
+    """Two hidden layers of 1,024 units, with 1.9 million parameters."""
+    return nn.Sequential(*_dense(784, 1024, 1024, 10))
+
+
 def sigmoid_mlp(width: int = 100) -> nn.Module:
     """A member of the paper's own class."""
     return nn.Sequential(*_dense(784, width, 10, activation=nn.Sigmoid))

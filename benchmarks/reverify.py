@@ -26,6 +26,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path)
     parser.add_argument("--only", default="*", help="such as 'trained/*-builtin.json'")
     given = parser.parse_args()
+    count = 0
     for path in sorted(CERTIFICATES.glob("*.json")) + sorted(CERTIFICATES.glob("trained/*.json")):
         name, _, net = path.stem.partition("-")
         if (folder := vars(given)[name]) and path.match(given.only):
@@ -33,6 +34,9 @@ def main() -> None:
             if verified.claim.terms.extra_bits < len(nets.DESCRIPTIONS.get(net, "")):
                 raise SystemExit(f"{path.name} does not pay for its architecture.")
             print(f"{path.relative_to(CERTIFICATES)}: verified, at most {percent_up(verified.bound)}", flush=True)
+            count += 1
+    if not count:
+        raise SystemExit("No certificate matches the folders and the pattern that were given.")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,10 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 import adlcert
-from tests.common import blobs, quickly, trained
+from adlcert.methods.decoded.journal import Journal
+from adlcert.methods.decoded.search import find_message
+from tests.common import blobs, mlp, quickly, trained
+from tests.search.test_parts import problem_for
 
 X, Y = blobs(600)
 TOKENS = torch.where(
@@ -146,3 +149,43 @@ def test_a_lone_layer_minds_neither_the_mean_nor_the_size_of_its_features(refere
     inputs, labels = blobs(3000)
     plain = quickly(lone, (inputs, labels), reference=reference)
     assert quickly(lone, (size * (inputs + 8), labels), reference=reference).bound < plain.bound + 0.025
+
+
+@pytest.mark.parametrize("reference", [None, "builtin"])
+@pytest.mark.parametrize("make", [lambda: nn.Linear(6, 3), mlp], ids=["linear", "hidden layer"])
+def test_a_fresh_start_suits_inputs_in_the_thousands(make, reference):
+    assert quickly(make, (1000 * X, Y), reference=reference).bound < 0.35
+
+
+class Tempered(nn.Linear):
+    def __init__(self):
+        super().__init__(6, 3)
+        self.temperature = nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, x):
+        return super().forward(x) / self.temperature
+
+
+def test_a_divisor_does_not_start_from_zero():
+    assert quickly(Tempered, (X, Y)).bound < 0.35
+
+
+def test_scores_that_are_never_finite_are_refused():
+    class Hopeless(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) / (self.bias - self.bias)
+
+    problem = problem_for(Hopeless(6, 3), X[:40], Y[:40])
+    with pytest.raises(adlcert.InputError, match="NaN or infinite"):
+        find_message(problem, None, "all", "quick", Journal(), lambda *_: None)
+
+
+@pytest.mark.parametrize("kind", [nn.Embedding, nn.EmbeddingBag])
+def test_embeddings_may_be_sparse_but_have_no_max_norm(kind, monkeypatch):
+    def make(**options):
+        return lambda: nn.Sequential(kind(6, 3, **options), *[nn.AdaptiveAvgPool2d((1, 3))] * (kind is nn.Embedding))
+
+    assert quickly(make(sparse=True), (TOKENS, Y)).bound < 0.5
+    monkeypatch.delattr("adlcert.methods.decoded.search.plan_groups")
+    with pytest.raises(adlcert.InputError, match="max_norm"):
+        quickly(make(max_norm=100), (TOKENS, Y))

@@ -179,6 +179,16 @@ def test_the_search_builds_the_decoders_weights_and_their_gradients(which):
     assert (above - objective(values)) / 2 == pytest.approx(float((by_header * turn).sum()), rel=1e-2)
 
 
+def test_the_search_follows_a_tensor_whose_storage_moves():
+    """As `flatten_parameters` makes a recurrent layer's do on a GPU."""
+    problem = problem_for(nn.Linear(6, 3), *blobs())
+    module, _ = problem.build(problem.reference)
+    prior = Prior(module, plan_groups(problem, None, "all", "quick")[0][0], problem.reference, CPU)
+    module.weight.data = module.weight.data.clone()
+    prior.set_weights(torch.ones(prior.size))
+    assert module.weight.eq(1).all()
+
+
 def test_folding_batch_norm_keeps_the_function():
     inputs, labels = blobs()
     model = trained(nn.Sequential(nn.Linear(6, 5), nn.BatchNorm1d(5), nn.Linear(5, 3)), inputs, labels).eval()

@@ -22,7 +22,7 @@ def require(condition, reason):
 
 class Reader:
     def __init__(self, bits):
-        self.bits, self.position = bits, 0
+        self.bits, self.position, self.sources = bits, 0, {}
 
     def number(self, width):
         require(self.position + width <= len(self.bits), "too few bits")
@@ -48,6 +48,7 @@ class Reader:
 def parse_head(bits, kind, format):
     """The number of metrics, the classes' order, the count of dropped columns, and the proof's own message."""
     if format == 1:
+        require(not bits.startswith("11"), "an estimator's message")
         return 1, None, 0, bits
     reader, metrics, order, dropped = Reader(bits), 1, 0, 0
     if reader.flag():
@@ -73,7 +74,10 @@ def parse(bits, describable):
 def parse_start(reader, describable):
     parts, steps = [], []
     if reader.flag():
-        require(not reader.flag(), "a message of another proof")
+        if reader.flag():
+            require(not reader.flag(), "a message of another proof")
+            reader.sources = parse_widths(reader, describable)
+            describable = [(name, narrow_shape(name, shape, reader.sources)) for name, shape in describable]
         position = -1
         for _ in range(reader.nat(1) + 1):
             position += reader.nat(0) + 1
@@ -87,9 +91,33 @@ def parse_start(reader, describable):
     return parts, steps
 
 
+def parse_widths(reader, describable):
+    """For each cut axis, the narrow entry that each of its entries copies."""
+    axes, sources = [(n, (name, axis)) for name, shape in describable for axis, n in enumerate(shape)], {}
+    for n in sorted({n for n, _ in axes if n > 1}):
+        if reader.flag():
+            b, k = reader.nat(0) + 1, reader.nat(3) + 1
+            require(n % b == 0 and k < n // b, "no such width")
+            these, spared, position = [axis for length, axis in axes if length == n], [], -1
+            require((count := reader.nat(0)) < len(these), "too many spared")
+            for _ in range(count):
+                position += reader.nat(0) + 1
+                require(position < len(these), "a skip past the last axis")
+                spared.append(these[position])
+            sources |= {
+                axis: [i // b * k * b // n * b + i % b for i in range(n)] for axis in these if axis not in spared
+            }
+    require(sources, "nothing is cut")
+    return sources
+
+
+def narrow_shape(name, shape, sources):
+    return tuple(len(set(sources.get((name, axis), range(n)))) for axis, n in enumerate(shape))
+
+
 def parse_part(reader, shape):
     anchor = reader.nat(0)
-    require(anchor <= 4, "no such anchor")
+    require(anchor <= (5 if reader.sources else 4), "no such anchor")
     gain = reader.int(1, 160) if anchor != 0 else 0
     entries = [reader.int(2, 160) for _ in range(math.prod(shape))] if anchor == 4 else []
     spread = parse_spread(reader, shape) if reader.flag() else None
@@ -122,9 +150,13 @@ def parse_spread(reader, shape):
 
 def decode(bits, architecture, reference):
     parts, steps = parse(bits, architecture.describable())
+    parse_start(reader := Reader(bits), architecture.describable())
     spreads = [part["spread"] for part in parts if part["spread"]]
     stream = coordinates(steps, sum(spread["h"] * spread["w"] * spread["r"] * spread["c"] for spread in spreads))
-    weights = dict(reference)
+    weights, reference = dict(reference), dict(reference)
+    for name in {name for name, _ in reader.sources}:
+        corner = reference[name][tuple(map(slice, narrow_shape(name, reference[name].shape, reader.sources)))]
+        reference[name], weights[name] = corner, corner * (len(np.unique(corner)) == 1)
     for part in parts:
         start = reference[part["name"]]
         matrix = 2 ** (part["gain"] / 4) * anchor_matrix(part, start)
@@ -132,6 +164,9 @@ def decode(bits, architecture, reference):
             matrix[: part["spread"]["r"]] += spread_matrix(stream, **part["spread"])
         with np.errstate(over="ignore"):
             weights[part["name"]] = matrix.astype(np.float32).reshape(start.shape)
+    for (name, axis), source in reader.sources.items():
+        copies = [np.take(weights[name], i, axis) / np.float32(source.count(i) if axis == 1 else 1) for i in source]
+        weights[name] = np.stack(copies, axis)
     return weights
 
 
@@ -148,6 +183,9 @@ def anchor_matrix(part, start):
             values = uniform(4, part["position"], start.size) * math.sqrt(3 / columns)
         case 4:
             values = np.array([np.sign(e) * 2 ** (abs(e) / 2) for e in part["entries"]])
+        case 5:
+            a = math.prod(start.shape[2:])
+            values = np.array([[float(j == (i * a + a // 2) % columns) for j in range(columns)] for i in range(rows)])
     return values.reshape(rows, columns)
 
 

@@ -48,10 +48,19 @@ def structure_of(network: Network, inputs: Inputs) -> tuple[dict[str, tuple[int,
     return usable, closing
 
 
+def first_layer(network: Network, inputs: Inputs) -> tuple[str, float] | None:
+    """The matrix or kernel that reads the data, and the root mean square of what it reads."""
+    names = {id(tensor): name for name, tensor in tensors(network.module).items()}
+    with torch.no_grad(), _LayerRecorder(names) as recorder:
+        network.scores(inputs)
+    return recorder.first
+
+
 def flops_per_example(network: Network, sample: Sample) -> float:
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+    # Under a function mode, PyTorch's transformer layers do not take the fused path that the counter cannot see into.
+    with torch.no_grad(), FlopCounterMode(display=False) as counter, _LayerRecorder({}):
         network.scores(sample.take(torch.zeros(2, dtype=torch.int64)))
-    # Fused recurrent and attention layers are not counted, so assume that each weight is used at least once.
+    # Fused recurrent layers are not counted, so assume that each weight is used at least once.
     dense = [
         tensor
         for layer in network.module.modules()
@@ -66,6 +75,7 @@ class _LayerRecorder(TorchFunctionMode):
         super().__init__()
         self._names = names
         self._image: torch.Size | None = None  # of the latest batch of images
+        self.first: tuple[str, float] | None = None
         self.kernels: list[str] = []
         self.images: dict[str, tuple[int, int]] = {}
         self.layers: list[Dense | None] = []  # None stands for any other use of a matrix or kernel
@@ -76,6 +86,8 @@ class _LayerRecorder(TorchFunctionMode):
         own = [(self._names[id(value)], value) for value in given if id(value) in self._names]
         if given and given[0].ndim in (3, 4) and id(given[0]) not in self._names:
             self._image = given[0].shape
+        if called.startswith(("linear", "conv")) and own and not self.layers and own[0][1] is given[1]:
+            self.first = own[0][0], float(given[0].double().square().mean().sqrt())
         if called == "linear" and given[0].ndim == 2 and own and own[0][1] is given[1]:
             self.layers.append(Dense(own[0][0], own[1][0] if own[1:] else None))
             if self._image and self._image[1:].numel() == given[0].shape[1]:

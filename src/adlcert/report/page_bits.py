@@ -9,6 +9,7 @@ from torch import Tensor
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.decoded.decoder import coordinate_shape
 from adlcert.certificate.proofs.decoded.message import STAGE_BITS, Anchor, Description, read, write_part
+from adlcert.certificate.proofs.decoded.widths import narrowed
 from adlcert.certificate.proofs.estimator.header import read_header
 from adlcert.certificate.proofs.replay.recipe import Recipe, read_recipe
 from adlcert.report.document import Bullets, Heading, Paragraph, Table
@@ -21,6 +22,7 @@ STARTS = {
     Anchor.IDENTITY: "the identity",
     Anchor.RANDOM: "fixed random values",
     Anchor.LISTED: "listed values",
+    Anchor.CENTRE: "the identity",
 }
 
 
@@ -41,7 +43,7 @@ def bits_of_a_network(message: Bits, total: int, shapes: Mapping[str, Tensor]) -
     description = read(message, shapes)
     if not description.parts:
         return [HEADING, Paragraph("The message only says that the reference is used unchanged.")]
-    spent = _spending(description, shapes)
+    spent = _spending(description, narrowed(shapes, description.widths))
     path, headers = STAGE_BITS * len(description.path), sum(each.header_bits for each in spent)
     framing = total - path - headers
     summary = (
@@ -49,6 +51,12 @@ def bits_of_a_network(message: Bits, total: int, shapes: Mapping[str, Tensor]) -
         f"that gives all the coded values, and {framing:,} say what is claimed, which tensors change and how long "
         "the path is. A tensor that is not listed equals the reference."
     )
+    if description.widths:
+        cuts = ", ".join(f"{width.length:,} to {width.units * width.block:,}" for width in description.widths)
+        summary += (
+            f" The message describes a narrow network, with widths cut from {cuts}, and repeats its units to fill "
+            "the architecture. The shapes below are the narrow ones. A matrix that was cut and is not listed is zero."
+        )
     rows = [
         [
             each.tensor,

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, read, write
+from adlcert.certificate.reference import builtin_reference
 from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.estimate import estimated_bound
 from adlcert.methods.problem import Problem
@@ -24,17 +25,17 @@ GAINS = range(-32, -1)  # in quarter octaves, relative to the largest shift
 OFFSETS = 257  # constants to try adding to every score
 
 
-def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, Callable[[Bits], Bits]]:
-    """The problem to search on, and what turns a message for it into one for `problem`."""
+def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, list[Plan], Callable[[Bits], Bits]]:
+    """The problem and the plans to search on, and what turns a message for it into one for `problem`."""
     names = sorted({name for plan in plans for name in plan.parts})
     layer = problem.unfrozen(problem.architecture.module) if problem.unfrozen else None
     layer = layer[0] if type(layer) is nn.Sequential else layer
     is_new = len(names) == 2 and all(part.anchor == Anchor.ZERO for plan in plans for part in plan.parts.values())
     if type(layer) is not nn.Linear or not is_new or layer.bias is None:
-        return problem, lambda message: message
+        return problem, plans, lambda message: message
     features = problem.sample.take(torch.arange(len(problem.sample)))
     if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
-        return problem, lambda message: message
+        return problem, plans, lambda message: message
     mean = features.mean(0)
     if len(features) * mean.square().sum() <= LEAST_SHARE * energy:
         mean.zero_()
@@ -46,7 +47,8 @@ def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, Callable[[Bit
     def restored(message: Bits) -> Bits:
         return _with_bias_shift(_rescaled(message, problem, names[1], exponent), problem, names, features, mean)
 
-    return replace(problem, sample=sample), restored
+    drawn = builtin_reference(problem.architecture.module)  # a first guess for the raw features would not suit these
+    return replace(problem, sample=sample), [replace(plan, start=drawn) for plan in plans], restored
 
 
 def _rescaled(message: Bits, problem: Problem, weight: str, exponent: int) -> Bits:

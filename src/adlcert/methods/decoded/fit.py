@@ -194,7 +194,8 @@ class Fit:
         with torch.enable_grad():
             losses, log_probs, scores = self._losses()
             moving = [coded.tensor for coded in self.prior.moving]
-            gradients = list(torch.autograd.grad(losses @ self._batch_weights, moving, materialize_grads=True))
+            found = torch.autograd.grad(losses @ self._batch_weights, moving, materialize_grads=True)
+        gradients = [gradient.to_dense() for gradient in found]  # an embedding's may be sparse
         torch.stack([losses, log_probs.amin(1), scores.argmax(1).float()], out=self._outcome)
         self.prior.coordinate_gradient(gradients, out=self._mean_grad)
         self._deviation_grad.addcmul_(self._mean_grad, self._noise)

@@ -15,9 +15,11 @@ from adlcert.methods.decoded import frozen
 from adlcert.methods.decoded.fit import Fit, StepSettings
 from adlcert.methods.decoded.hyperparameters import attempts_for
 from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
+from adlcert.methods.decoded.subnetworks import Subnetworks
 from adlcert.methods.problem import Effort, Problem
 
 PASSES = 2  # over the sample: to choose a message, and to count its mistakes
+RACE = 1.2  # the time with the race among small networks, over that without it
 CODEWORD_SHARE = 0.1  # the time that choosing codewords adds to the steps
 
 
@@ -27,14 +29,25 @@ def forecast(
     """The names of the tensors that may move, and the expected seconds if `timed`."""
     groups = plan_groups(problem, weights, moving, effort)
     moved = {name for plans in groups for plan in plans for name in plan.parts}
-    return moved, _expected_seconds(problem, groups, effort) if timed else None
+    if not timed:
+        return moved, None
+    # The race's winner is not known yet, so take a typical one.
+    if moving == "all" and (subnetworks := Subnetworks.of(problem, weights)):
+        entry = subnetworks.at(subnetworks.first_units, 1)
+        return moved, _seconds_to_count(problem) + RACE * _seconds_to_search(entry.problem, [entry.plans], effort)
+    return moved, PASSES * _seconds_to_count(problem) + _seconds_to_search(problem, groups, effort)
 
 
 @torch.no_grad()
-def _expected_seconds(problem: Problem, groups: list[list[Plan]], effort: Effort) -> float:
-    few = replace(problem, sample=problem.sample.few(128), processes=Processes())
-    for_few = _seconds(partial(plain_error, few.build(problem.reference)[1], few.sample))
-    total = PASSES * for_few * len(problem.sample) / len(few.sample) / problem.processes.count
+def _seconds_to_count(problem: Problem) -> float:
+    few = problem.sample.few(128)
+    for_few = _seconds(partial(plain_error, problem.build(problem.reference)[1], few))
+    return for_few * len(problem.sample) / len(few) / problem.processes.count
+
+
+@torch.no_grad()
+def _seconds_to_search(problem: Problem, groups: list[list[Plan]], effort: Effort) -> float:
+    few, total = replace(problem, sample=problem.sample.few(128), processes=Processes()), 0.0
     for plans in groups:
         cut = frozen.cut(problem, plans)
         quick = (

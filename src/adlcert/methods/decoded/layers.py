@@ -107,7 +107,7 @@ def savings(network: Network, blank: State, layers: list[Layer], inputs: Inputs)
     needed = {layer for layer in live if layer.reads_data or layer is live[-1] or (layer.strides and layer.has_kernel)}
     found = [Saving(tuple(layer for layer in layers if layer not in live))]
     # A shortcut that strides skips pixels, so it goes before the branch beside it can.
-    order = sorted(reversed(layers), key=lambda layer: not layer.strides)
+    order = sorted(layers, key=lambda layer: (not layer.strides, -layers.index(layer)))
     for passes, layer in ((passes, layer) for passes in (False, True) for layer in order):
         if layer not in live or layer in needed or (passes and not _can_pass(layer, blank)):
             continue
@@ -150,9 +150,9 @@ def _reach(network: Network, layers: list[Layer], inputs: Inputs, state: State) 
         direction = torch.randn(scores.shape, generator=torch.Generator().manual_seed(0))
         wanted = [*(own[layer.matrices[0]] for layer in layers), *floats]
         gradients = torch.autograd.grad(scores, wanted, direction - direction.mean(0), materialize_grads=True)
-    if (scores - scores[0]).abs().max() <= 1e-6 * scores.abs().max():
+    if not (scores - scores[0]).abs().max() > 1e-6 * scores.abs().max():
         return [], 0
-    live = [layer for layer, gradient in zip(layers, gradients, strict=False) if gradient.any()]
+    live = [layer for layer, gradient in zip(layers, gradients, strict=False) if gradient.to_dense().any()]
     return live, sum(int(gradient.any(0).sum()) for gradient in gradients[len(layers) :])
 
 
@@ -189,8 +189,4 @@ def _same(given: Tensor, /, *_: object, **__: object) -> Tensor:
 
 
 def _zeros(shape: torch.Size, given: Tensor, /, *_: object, **__: object) -> Tensor:
-    return given.new_zeros(()).expand(len(given), *shape).clone(memory_format=_layout(given, shape))
-
-
-def _layout(given: Tensor, shape: torch.Size) -> torch.memory_format:
-    return torch.channels_last if len(shape) == 3 and not given.is_contiguous() else torch.contiguous_format
+    return given.new_zeros(len(given), *shape)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from torch import nn
 
@@ -17,7 +18,6 @@ from adlcert.certificate.state import State
 from adlcert.methods.decoded.layers import CONVOLUTIONS, EMBEDDINGS, Layer, lively
 
 HEAD_SIZE = re.compile(r"head_?(dim|size)|(dim|d)_head|^d_k$")
-MISFIT = (AssertionError, IndexError, RuntimeError, TypeError, ValueError)  # what code for other shapes raises
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Narrower:
             for length, axes in self._axes.items()
             if any(axis[0] in matrices and axis not in self._spared for axis in axes)
         }
-        for before, layer in zip(layers, layers[1:], strict=False):
+        for before, layer in pairwise(layers):
             if isinstance(before.module, CONVOLUTIONS) and isinstance(layer.module, nn.Linear):
                 block, rest = divmod(layer.module.in_features, before.module.out_channels)
                 if block > 1 and not rest and layer is not layers[0]:
@@ -92,7 +92,9 @@ class Narrower:
     def _gains(self, widths: tuple[Width, ...], ratio: int) -> Iterator[dict[str, int]]:
         small, octaves = narrowed(self._reference, widths), round(math.log2(ratio))
         # The decoder shares a column's weight among its copies. That is wrong where columns are outputs.
-        summing = {name for layer in self._layers if not isinstance(layer.module, EMBEDDINGS) for name in layer.matrices}
+        summing = {
+            name for layer in self._layers if not isinstance(layer.module, EMBEDDINGS) for name in layer.matrices
+        }
         gains = {
             name: round(4 * math.log2(tensor.shape[1] / small[name].shape[1]))
             for name, tensor in self._reference.items()
@@ -105,13 +107,15 @@ class Narrower:
                 yield gains | {name: gain * power * octaves for name, gain in of_attention.items()}
 
     def _is_faithful(self, narrow: Narrow) -> bool:
-        with suppress(*MISFIT), full_precision():
+        with suppress(Exception), full_precision():
             state = lively(narrow.network.module, narrowed(self._reference, narrow.widths))
             ours = narrow.network.with_weights(state).scores(self._inputs).log_softmax(1)
             state |= {name: state[name] * 2 ** (gain / 4) for name, gain in narrow.gains.items()}
             whole = self._architecture.with_weights(widened(state, self._reference, narrow.widths))
             theirs = whole.scores(self._inputs).log_softmax(1)
-            return ours.shape == theirs.shape and bool((ours - theirs).abs().max() < 1e-3 * (ours - ours[0]).abs().max())
+            return ours.shape == theirs.shape and bool(
+                (ours - theirs).abs().max() < 1e-3 * (ours - ours[0]).abs().max()
+            )
         return False
 
 
@@ -139,7 +143,9 @@ def _attention_gains(layers: list[Layer], reference: State) -> dict[str, int]:
         first, shape = layer.matrices[0], reference[layer.matrices[0]].shape
         bias = [name for name in layer.vectors if name == first.removesuffix("weight") + "bias"]
         if shape[0] == 3 * shape[1] and not isinstance(layer.module, nn.RNNBase):
-            output = layer.matrices[1] if isinstance(layer.module, nn.MultiheadAttention) else layers[index + 1].matrices[0]
+            output = (
+                layer.matrices[1] if isinstance(layer.module, nn.MultiheadAttention) else layers[index + 1].matrices[0]
+            )
             gains |= dict.fromkeys([first, *bias], -1) | {output: 1}
         elif [other.source for other in layers[index : index + 3]] == [layer.source] * 3:
             gains |= dict.fromkeys([first, *bias], -2)

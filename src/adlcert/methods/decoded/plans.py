@@ -3,6 +3,7 @@
 A message gives each tensor as a fixed `anchor` plus a `spread` of coded values; docs/format.md defines both.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -15,10 +16,11 @@ from adlcert.certificate.proofs.decoded.widths import describable
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.state import State, owner, tensors
 from adlcert.methods.problem import Effort, Problem
-from adlcert.methods.structure import Dense, structure_of
+from adlcert.methods.structure import Dense, first_layer, structure_of
 
 Moving = Literal["all", "head"]
 RAISED_BIAS = 24  # in quarter octaves, so 64: it keeps a shortcut's scores where a ReLU is linear
+USUAL_INPUTS = (1 / 16, 4)  # the root mean squares for which a first layer can start at its usual size
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,15 @@ class Planner:
         self._grids, self.closing_layers = structure_of(architecture.with_weights(reference), self._inputs)
         self._tensors = tensors(architecture.module)
         self._initial = builtin_reference(architecture.module)
+        self._gains: dict[str, int] = {}  # of anchors, in quarter octaves
+        self._divisors: dict[str, Part] = {}  # anchors for the tensors that must not be zero
         self._trained = fold_statistics(architecture.module, weights, reference)
         self._changed = [name for name in describable(reference) if not self._trained[name].equal(reference[name])]
+        self._sample = problem.sample
 
     def whole(self) -> list[Plan]:
         """Every plan in which all the trained tensors move."""
+        self._calibrate()
         plans = [self._from_trained()] if self._changed else []
         if not plans or not any(tensor.any() for tensor in self._reference.values() if tensor.ndim > 1):
             plans.append(self._fresh())
@@ -68,14 +74,49 @@ class Planner:
 
         If the closing layers read one number from each channel of `last_kernel`, that can compute the scores.
         """
+        self._calibrate()
         fresh, closing = self._fresh(), self.closing_layers
-        if last_kernel and closing and self._tensors[closing[0].weight].shape[1] == len(self._tensors[last_kernel.weight]):
+        if (
+            last_kernel
+            and closing
+            and self._tensors[closing[0].weight].shape[1] == len(self._tensors[last_kernel.weight])
+        ):
             closing.insert(0, last_kernel)
         return [self._unanchored(fresh), *self._shortcut(fresh)]
 
+    def _calibrate(self) -> None:
+        """Make the first guesses give scores that are finite, and of a size at which the loss has a gradient."""
+        ones = self._ones_for_divisors()
+        self._divisors = {name: listed(one) if one.ndim > 1 else Part(Anchor.IDENTITY) for name, one in ones.items()}
+        fitted = {name: self._trained[name] for name in ones if name in self._changed}
+        network = self._architecture.with_weights(self._reference | ones | fitted)
+        name, size = first_layer(network, next(self._sample.few(32).batches())[0]) or ("", 1)
+        if 0 < size < math.inf and not USUAL_INPUTS[0] < size < USUAL_INPUTS[1]:
+            self._gains[name] = min(MOST_EXPONENT, max(-MOST_EXPONENT, round(-4 * math.log2(size))))
+
+    def _ones_for_divisors(self) -> State:
+        """The vectors and scalars, such as a temperature, that give no finite scores at zero."""
+        unset = [
+            name
+            for name in describable(self._reference)
+            if not self._reference[name].any() or self._reference[name].equal(self._initial[name])
+        ]
+        drawn = {name: self._initial[name] for name in unset}
+        ones = {name: torch.ones_like(tensor) for name, tensor in drawn.items() if tensor.squeeze().ndim < 2}
+        ones = {name: one for name, one in ones.items() if not drawn[name].equal(one)}
+
+        def finite_without(*names: str) -> bool:
+            state = self._reference | drawn | ones | {name: 0 * ones[name] for name in names}
+            with torch.no_grad():
+                return bool(self._architecture.with_weights(state).scores(self._inputs).isfinite().all())
+
+        if finite_without(*ones) or not finite_without():
+            return {}
+        return {name: one for name, one in ones.items() if not finite_without(name)}
+
     def _from_trained(self) -> Plan:
         """The user's weights, as a step away from the reference."""
-        parts = {}
+        parts = dict(self._divisors)
         for name in self._changed:
             if isinstance(self._tensors[name], nn.Parameter):
                 parts[name] = self._moving(name)
@@ -99,12 +140,13 @@ class Planner:
 
     def _fresh(self) -> Plan:
         """No use of the trained weights. A matrix that the reference leaves at zero gets a free random one."""
-        parts, start = {}, {}
-        for name in self._trainable():
+        fitted = {name: listed(self._trained[name]) for name in self._divisors if name in self._changed}
+        parts, start = self._divisors | fitted, {}
+        for name in (name for name in self._trainable() if name not in self._divisors):
             anchor = default_anchor(self._reference[name])
             if anchor == Anchor.ZERO and self._tensors[name].ndim > 1:
                 anchor = Anchor.RANDOM
-            parts[name] = self._moving(name, anchor)
+            parts[name] = replace(self._moving(name, anchor), gain=self._gains.get(name, 0))
             start[name] = self._initial[name] if anchor == Anchor.ZERO else self._anchor_tensor(name, parts[name])
         return Plan("a fresh start", parts, start, self._matrices(parts))
 
@@ -122,7 +164,8 @@ class Planner:
             parts[layer.weight] = Part(Anchor.IDENTITY)
             parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
         parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
-        start, gains = body.start | {name: self._initial[name] for name in first.names}, {closing[-1].weight}
+        drawn = {name: self._initial[name] * 2 ** (self._gains.get(name, 0) / 4) for name in first.names}
+        start, gains = body.start | drawn, {closing[-1].weight}
         if first.bias and self._raised_bias_helps(parts, first.bias):
             parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=RAISED_BIAS)
             start[first.bias], gains = start[first.bias] + 2 ** (RAISED_BIAS / 4), set()
@@ -147,7 +190,8 @@ class Planner:
 
     def _raised_bias_helps(self, parts: dict[str, Part], bias: str) -> bool:
         """True for activations that are steeper far to the right, like ReLU; false for those like tanh."""
-        state = self._reference | {name: self._initial[name] for name in parts}
+        state = self._reference | {name: self._initial[name] * 2 ** (self._gains.get(name, 0) / 4) for name in parts}
+        state |= {name: torch.ones_like(state[name]) for name in self._divisors}
         state |= {name: self._anchor_tensor(name, parts[name]) for layer in self.closing_layers for name in layer.names}
 
         def slope(level: float) -> float:
@@ -165,7 +209,8 @@ class Planner:
         return [name for name in parameters if self._tensors[name].requires_grad or name in self._changed]
 
     def _anchor_tensor(self, name: str, part: Part) -> Tensor:
-        return torch.from_numpy(anchor_matrix(part, name, self._reference)).float().view_as(self._tensors[name])
+        matrix = 2 ** (part.gain / 4) * anchor_matrix(part, name, self._reference)
+        return torch.from_numpy(matrix).float().view_as(self._tensors[name])
 
     def _moving(self, name: str, anchor: Anchor | None = None, rows: int | None = None) -> Part:
         height, _ = as_matrix(tuple(self._tensors[name].shape))

@@ -29,7 +29,6 @@ class CodedTensor:
     shape: tuple[int, ...] = (1, 1, 0, 0)
     features: tuple[Tensor, ...] = ()  # what the tilts multiply, for rows, columns and frequencies
     bases: tuple[Tensor, ...] = ()
-    first_rows: tuple[Tensor, ...] = ()  # views of `base` and of `tensor`, as far as the spread goes
 
     def to_tensor(self, values: Tensor) -> Tensor:
         """Scaled coordinates as the tensor's first rows. Each product takes the first axis and leaves it last."""
@@ -49,6 +48,10 @@ class Prior:
     def __init__(self, module: nn.Module, plan: Plan, reference: State, device: torch.device) -> None:
         own_tensors, parts = tensors(module), sorted(plan.parts.items())
         module.requires_grad_(False)
+        for layer in module.modules():
+            if isinstance(layer, nn.RNNBase):  # a captured graph would go on writing where its weights were before
+                layer.flatten_parameters()
+                vars(layer)["flatten_parameters"] = lambda: None
         self.size = 0  # of the flat vector of coded values
         self.tensors = [self._coded(name, part, own_tensors[name], reference, device) for name, part in parts]
         self.header = torch.tensor([_header_row(part) for _, part in parts], device=device).view(-1, GAIN + 1)
@@ -93,7 +96,11 @@ class Prior:
     def set_weights(self, values: Tensor) -> None:
         scaled = values * self.scale
         for coded in self.spread:
-            torch.add(coded.first_rows[0], coded.to_tensor(scaled[coded.span]), out=coded.first_rows[1])
+            # A view of the tensor is not kept, since the module may move its storage.
+            base, target = coded.base, coded.tensor if coded.tensor.ndim else coded.tensor[None]
+            if (rows := coded.shape[2]) < len(base):
+                base, target = base[:rows], target[:rows]
+            torch.add(base, coded.to_tensor(scaled[coded.span]), out=target)
 
     def coordinate_gradient(self, gradients: list[Tensor], out: Tensor) -> None:
         """From gradients for the moving tensors to the gradient for the coordinates."""
@@ -124,7 +131,6 @@ class Prior:
         coded = CodedTensor(name, part, tensor, anchor, torch.empty_like(anchor), slice(0, 0))
         if part.spread:
             coded.shape = coordinate_shape(tuple(tensor.shape), part.spread)
-            coded.first_rows = tuple(torch.atleast_1d(t.detach())[: part.spread.rows] for t in (coded.base, tensor))
             coded.span = slice(self.size, self.size + math.prod(coded.shape))
             self.size = coded.span.stop
             rows, columns, *frequencies = (as_floats(feature).flatten() for feature in tilt_features(coded.shape))

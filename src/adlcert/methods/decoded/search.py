@@ -1,9 +1,11 @@
 """The search from end to end: try each plan, shape the best, code it, and keep the best message."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+
+from torch import nn
 
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, margins
@@ -13,17 +15,19 @@ from adlcert.certificate.proofs.decoded.message import UNCHANGED, Description, w
 from adlcert.certificate.sample import BATCH, Progress
 from adlcert.certificate.state import State
 from adlcert.certificate.tails import binomial_bound
+from adlcert.errors import InputError, refuse
 from adlcert.inputs.data.cache import cached
 from adlcert.methods.decoded import frozen
 from adlcert.methods.decoded.centring import centred
 from adlcert.methods.decoded.coding import Coding
 from adlcert.methods.decoded.hyperparameters import Hyperparameters, attempts_for
 from adlcert.methods.decoded.journal import Journal
+from adlcert.methods.decoded.layers import EMBEDDINGS
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
 from adlcert.methods.decoded.prior import rounded_parts
 from adlcert.methods.decoded.shaping import Shaping, pruned
-from adlcert.methods.decoded.subnetworks import Entry, Subnetworks
+from adlcert.methods.decoded.subnetworks import Entry, Subnetworks, is_large
 from adlcert.methods.problem import Effort, Problem
 
 Shaped = tuple[dict[str, Any], Plan]  # a fit's result, and its plan as the fit leaves it
@@ -33,26 +37,50 @@ def find_message(
     problem: Problem, weights: State | None, moving: Moving, effort: Effort, journal: Journal, progress: Progress
 ) -> Bits:
     """The message with the least bound. All messages belong to one code, so choosing among them is already paid for."""
-    subnetworks = Subnetworks.of(problem, weights) if moving == "all" else None
-    if subnetworks:
+    refuse(search_obstacles(problem.architecture.module))
+    if moving == "all" and is_large(problem):
         problem = replace(problem, sample=cached(problem.sample))
+    if moving == "all" and (subnetworks := Subnetworks.of(problem, weights)):
         groups = [_Race(effort, journal, progress).winner(subnetworks, problem, weights)]
     else:
-        groups = [Entry(str(n), problem, plans) for n, plans in enumerate(plan_groups(problem, weights, moving, effort))]
+        groups = [
+            Entry(str(n), problem, plans) for n, plans in enumerate(plan_groups(problem, weights, moving, effort))
+        ]
     scored = []
     for entry in groups:
         quick = _with_cached_inputs(entry.problem, entry.plans, journal, progress)
         attempts = attempts_for(quick, effort, len(quick.sample))
         runner = _Runner(journal, progress, sum(hyper.steps(len(entry.plans)) for hyper in attempts))
-        normalised, restored = centred(quick, entry.plans)
+        normalised, plans, restored = centred(quick, entry.plans)
         for attempt, hyper in enumerate(attempts):
             reseeded = replace(normalised, seed=problem.seed + 1000 * attempt)
-            message = restored(runner.message(reseeded, entry.plans, hyper, f"{entry.name}.{attempt}"))
+            message = restored(runner.message(reseeded, plans, hyper, f"{entry.name}.{attempt}"))
             scored.append((_approximate_bound(quick, message), entry.widened(message)))
         if entry is groups[0]:
             whole = quick if entry.problem is problem else problem
             scored.append((_approximate_bound(whole, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
-    return problem.processes.gather(min(scored)[1] if scored else UNCHANGED)[0]
+    bound, message = problem.processes.gather(min(scored, default=(1, UNCHANGED)))[0]
+    if bound == 1:
+        _require_finite_scores(problem, message)
+    return message
+
+
+def search_obstacles(module: nn.Module) -> list[str]:
+    return [
+        f"The embedding {name} has a `max_norm`, so it changes its own weights while it predicts. Set that to None."
+        for name, layer in module.named_modules()
+        if isinstance(layer, EMBEDDINGS) and layer.max_norm is not None
+    ]
+
+
+def _require_finite_scores(problem: Problem, message: Bits) -> None:
+    _, network = problem.build(decode(message, problem.reference))
+    with full_precision():
+        if not network.scores(next(problem.sample.few(32).batches())[0]).isfinite().all(1).any():
+            raise InputError(
+                "Every network that the search tried gives NaN or infinite scores. Look in `forward` for a division, "
+                "a root or a logarithm that needs particular values in a tensor, and pass trained weights."
+            )
 
 
 def _with_cached_inputs(problem: Problem, plans: list[Plan], journal: Journal, progress: Progress) -> Problem:
@@ -70,7 +98,7 @@ class _Race:
     effort: Effort
     journal: Journal
     progress: Progress
-    entered: int = 0
+    ranks: dict[str, list[float]] = field(default_factory=dict)
 
     def winner(self, subnetworks: Subnetworks, problem: Problem, weights: State | None) -> Entry:
         entries = [subnetworks.best(self._rank)]
@@ -80,14 +108,14 @@ class _Race:
 
     def _rank(self, entry: Entry) -> list[float]:
         def progress(_: str, done: float, estimate: float | None) -> None:
-            self.progress("Choosing a small network", 1 - 0.75 ** (self.entered + done), estimate)
+            self.progress("Choosing a small network", 1 - 0.75 ** (len(self.ranks) + done), estimate)
 
-        quick = _with_cached_inputs(entry.problem, entry.plans, self.journal, self.progress)
-        hyper = attempts_for(quick, self.effort, len(quick.sample))[0]
-        runner = _Runner(self.journal, progress, len(entry.plans) * hyper.trial_steps)
-        result, _ = runner.trials(quick, entry.plans, hyper, f"{entry.name}.0")
-        self.entered += 1
-        return result["rank"]
+        if entry.name not in self.ranks:
+            quick = _with_cached_inputs(entry.problem, entry.plans, self.journal, self.progress)
+            hyper = attempts_for(quick, self.effort, len(quick.sample))[0]
+            runner = _Runner(self.journal, progress, len(entry.plans) * hyper.trial_steps)
+            self.ranks[entry.name] = runner.trials(quick, entry.plans, hyper, f"{entry.name}.0")[0]["rank"]
+        return self.ranks[entry.name]
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Small networks inside a large one: a few units in each layer, and as few layers as will do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,9 +13,9 @@ from adlcert.certificate.network import Network, full_precision
 from adlcert.certificate.proofs.decoded.decoder import described
 from adlcert.certificate.proofs.decoded.message import UNCHANGED, Anchor, Description, Part, read, write
 from adlcert.certificate.proofs.decoded.widths import blank, describable, narrowed, write_widths
-from adlcert.certificate.state import NORMALISATIONS, State, owner, tensors
+from adlcert.certificate.state import NORMALISATIONS, State, buffers, owner, tensors
 from adlcert.methods.decoded.layers import CONVOLUTIONS, LAYERS, Layer, layers_of, lively, savings, skip_idle
-from adlcert.methods.decoded.narrowing import MISFIT, Narrow, Narrower
+from adlcert.methods.decoded.narrowing import Narrow, Narrower
 from adlcert.methods.decoded.plans import Plan, Planner, listed
 from adlcert.methods.problem import Problem
 from adlcert.methods.structure import Dense, flops_per_example
@@ -23,7 +23,7 @@ from adlcert.methods.structure import Dense, flops_per_example
 LEAST_WEIGHTS = 2**16  # a network with fewer is searched only as a whole
 UNITS = (16, 12, 24, 8, 32, 48, 64, 96, 128)  # in the order in which to look for a first width that fits
 DEPTHS = (0, 1, 2, 4, 8)  # how many of the layers or branches that could go are kept
-MOST_WEIGHTS, MOST_FLOPS = 2**20, 2e7  # one with more, or with more for an example, is never searched as a whole
+MOST_WEIGHTS, MOST_FLOPS = 2**20, 1e7  # one with more, or with more for an example, is never searched as a whole
 PROBES = 32  # examples
 
 
@@ -34,24 +34,29 @@ class Entry:
     name: str
     problem: Problem
     plans: list[Plan]
-    widened: Callable[[Bits], Bits] = lambda message: message  # from a message for `problem` to one for the whole network
+    widened: Callable[[Bits], Bits] = lambda message: (
+        message
+    )  # from a message for `problem` to one for the whole network
+    depth: int = 0
 
 
 class Subnetworks:
     def __init__(self, problem: Problem, weights: State | None) -> None:
         self._problem, self._weights = problem, weights or problem.reference
         self._inputs = problem.sample.take(torch.arange(PROBES) * len(problem.sample) // PROBES)
-        self._layers = layers_of(problem.architecture.with_weights(problem.reference), self._inputs)
+        # A fitted scaler's deviations may be zero in the reference.
+        self._probed = problem.reference | {name: self._weights[name] for name in buffers(problem.architecture.module)}
+        self._layers = layers_of(problem.architecture.with_weights(self._probed), self._inputs)
         few = problem.sample.take(torch.arange(4) * len(problem.sample) // 4)
-        self._narrow = cache(Narrower(problem.architecture, problem.reference, self._layers, few).to)
+        self._narrow = cache(Narrower(problem.architecture, self._probed, self._layers, few).to)
         self.first_units, narrow = next((units, narrow) for units in UNITS if (narrow := self._narrow(units)))
-        self._savings = savings(narrow.network, blank(problem.reference, narrow.widths), self._layers, self._inputs)
+        self._savings = savings(narrow.network, blank(self._probed, narrow.widths), self._layers, self._inputs)
 
     @classmethod
     def of(cls, problem: Problem, weights: State | None) -> "Subnetworks | None":
         """None for a small network, a pretrained one, or one whose code runs at no other width."""
-        if _size(problem.architecture) >= LEAST_WEIGHTS and not problem.pretrained:
-            with suppress(*MISFIT, StopIteration):
+        if is_large(problem):
+            with suppress(Exception):  # the user's code runs here at shapes that it was not written for
                 return cls(problem, weights)
         return None
 
@@ -62,32 +67,19 @@ class Subnetworks:
 
     def best(self, rank: Callable[[Entry], list[float]]) -> Entry:
         """Deepen, then widen or narrow, for as long as that lowers the rank."""
-        ranks: dict[str, list[float]] = {}
-        widths, here = sorted(UNITS), (self.first_units, 0)
+        first = self.at(self.first_units, 0)
+        deep = _climb(first, (self.at(self.first_units, depth) for depth in DEPTHS[1:]), rank)
+        best, depth = deep, deep.depth
+        for way in sorted(UNITS), sorted(UNITS, reverse=True):
+            if best is deep:
+                further = filter(self._narrow, way[way.index(self.first_units) + 1 :])
+                best = _climb(deep, (self.at(units, depth) for units in further), rank)
+        return best
 
-        def rank_at(units: int, depth: int) -> list[float]:
-            if (found := self.at(units, depth)) is None:
-                return [2]
-            return ranks.get(found.name) or ranks.setdefault(found.name, rank(found))
-
-        def climb(places: list[tuple[int, int]]) -> bool:
-            nonlocal here
-            before = here
-            for place in places:
-                if rank_at(*here) < rank_at(*place) != [2]:
-                    break
-                here = min(here, place, key=lambda place: rank_at(*place))
-            return here != before
-
-        climb([(here[0], depth) for depth in DEPTHS[1:]])
-        if not climb([(units, here[1]) for units in widths if units > here[0]]):
-            climb([(units, here[1]) for units in reversed(widths) if units < here[0]])
-        return self.at(*here)
-
-    def at(self, units: int, depth: int) -> Entry | None:
-        if (narrow := self._narrow(units)) is None:
-            return None
-        problem, depth = self._problem, min(depth, len(self._savings) - 1)
+    def at(self, units: int, depth: int) -> Entry:
+        narrow = self._narrow(units)
+        assert narrow is not None
+        problem, depth = self._problem, min(depth, sum(bool(saving.layers) for saving in self._savings))
         corner, start = narrowed(problem.reference, narrow.widths), blank(problem.reference, narrow.widths)
         saved = self._savings[depth:]
         fixed = {name: part for saving in saved for name, part in saving.parts().items()} | self._buffers(narrow, start)
@@ -106,23 +98,20 @@ class Subnetworks:
             problem,
             architecture=self._quick(narrow.network, reference, moving),
             reference=reference,
-            extra_bits=problem.extra_bits + max(len(widened(UNCHANGED)), len(write_widths(narrow.widths, problem.reference))),
+            extra_bits=problem.extra_bits
+            + max(len(widened(UNCHANGED)), len(write_widths(narrow.widths, problem.reference))),
         )
         name = f"widths {[width.units for width in narrow.widths]} depth {depth}"
-        return Entry(name, small, Planner(small, reference).narrow(kernels[-1] if kernels[1:] else None), widened)
+        return Entry(
+            name, small, Planner(small, reference).narrow(kernels[-1] if kernels[1:] else None), widened, depth
+        )
 
     def _moving(self, kept: list[Layer]) -> set[str]:
         """The kept layers, and parameters outside any layer. Normalisation's gains stay at 1."""
         module = self._problem.architecture.module
         names = {name for layer in kept for name in (*layer.matrices, *layer.vectors)}
-        return names | {
-            name
-            for name, tensor in tensors(module).items()
-            if isinstance(tensor, nn.Parameter)
-            and tensor.is_floating_point()
-            and not type(owner(module, name)[0]).__module__.startswith("torch.nn.")
-            and not isinstance(owner(module, name)[0], LAYERS + NORMALISATIONS)
-        }
+        loose = (name for name, tensor in tensors(module).items() if isinstance(tensor, nn.Parameter))
+        return names | {name for name in loose if not isinstance(owner(module, name)[0], LAYERS + NORMALISATIONS)}
 
     def _buffers(self, narrow: Narrow, start: State) -> dict[str, Part]:
         """A constant that was cut keeps its corner, and a fitted buffer that was not is listed."""
@@ -145,9 +134,23 @@ class Subnetworks:
                 tensor.requires_grad_(name in moving)
         skip_idle(quick, moving, self._inputs)
         others = self._problem.sample.take(torch.arange(3) % len(self._problem.sample))
-        with suppress(*MISFIT), full_precision():
+        with suppress(Exception), full_precision():
             return quick if quick.scores(others).allclose(plain.scores(others), 1e-3, 1e-3) else plain
         return plain
+
+
+def is_large(problem: Problem) -> bool:
+    return _size(problem.architecture) >= LEAST_WEIGHTS and not problem.pretrained
+
+
+def _climb(best: Entry, entries: Iterable[Entry], rank: Callable[[Entry], list[float]]) -> Entry:
+    """The last of these before one that is no better."""
+    for entry in entries:
+        if entry.name != best.name:
+            if rank(entry) >= rank(best):
+                break
+            best = entry
+    return best
 
 
 def _size(network: Network) -> int:
