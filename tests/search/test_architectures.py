@@ -183,7 +183,7 @@ def test_scores_that_are_never_finite_are_refused():
 @pytest.mark.parametrize("kind", [nn.Embedding, nn.EmbeddingBag])
 def test_embeddings_may_be_sparse_but_have_no_max_norm(kind, monkeypatch):
     def make(**options):
-        return lambda: nn.Sequential(kind(6, 3, **options), *[nn.AdaptiveAvgPool2d((1, 3))] * (kind is nn.Embedding))
+        return lambda: nn.Sequential(kind(6, 3, **options), nn.Flatten(), nn.LazyLinear(3))
 
     assert quickly(make(sparse=True), (TOKENS, Y)).bound < 0.5
     monkeypatch.delattr("adlcert.methods.decoded.search.plan_groups")

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import adlcert
-from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, margins
+from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, margins, plain_error
 from adlcert.certificate.network import Network
 from adlcert.certificate.proofs.decoded.codebook import codeword
 from adlcert.certificate.proofs.decoded.decoder import decode
@@ -19,6 +19,7 @@ from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import tensors
 from adlcert.methods.adam import Adam
 from adlcert.methods.decoded import frozen
+from adlcert.methods.decoded.beam import beam_messages
 from adlcert.methods.decoded.coding import Coding
 from adlcert.methods.decoded.fit import Fit, StepSettings
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
@@ -28,6 +29,7 @@ from adlcert.methods.decoded.plans import fold_statistics, plan_groups
 from adlcert.methods.decoded.prior import QUARTER_OCTAVE, Prior, rounded_parts
 from adlcert.methods.decoded.shaping import Shaping
 from adlcert.methods.decoded.trellis import Trellis
+from adlcert.methods.estimate import estimated_bound
 from adlcert.methods.problem import Problem
 from tests.common import blobs, digits, quickly, trained
 
@@ -242,3 +244,14 @@ def test_a_long_fit_cannot_tilt_a_narrow_layer_off():
     prior.header[:, 1] = 30
     prior.refresh()
     assert prior.header[:, 1].max() == 2
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_the_beam_finds_a_short_message_for_correlated_features(outputs):
+    generator = torch.Generator().manual_seed(0)
+    hidden = torch.randn(2000, 40, generator=generator)
+    features, labels = hidden @ torch.randn(40, 40, generator=generator) / 40**0.5, (hidden[:, 0] > 0).long()
+    problem = problem_for(nn.Linear(40, outputs, bias=False), features, labels)
+    (message,) = beam_messages(problem, "weight", "quick")
+    error = plain_error(problem.build(decode(message, problem.reference))[1], problem.sample)
+    assert estimated_bound(error, len(message), 2000) < 0.22

@@ -122,7 +122,7 @@ def deep():
 
 
 @pytest.mark.parametrize(
-    ("make", "most"), [(deep, 0.0), (plain, 0.0), (lambda: dense(64, 256), 0.0)], ids=["residual", "plain", "dense"]
+    ("make", "most"), [(deep, 0.62), (plain, 0.43), (lambda: dense(64, 256), 0.46)], ids=["residual", "plain", "dense"]
 )
 def test_the_search_keeps_its_quality(make, most, monkeypatch):
     """Each limit is a few points above the worst of five seeds."""

@@ -1,7 +1,7 @@
 """A network's layers in the order in which they run, and which of them it can do without."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -159,7 +159,9 @@ def _reach(network: Network, layers: list[Layer], inputs: Inputs, state: State) 
 def skip_idle(network: Network, moving: Iterable[str], inputs: Inputs) -> None:
     """Spare the work of submodules in which nothing moves, and which return their input or zeros."""
     own = tensors(network.module)
-    busy, shortcuts = {id(own[name]) for name in moving}, {}
+    busy = {id(own[name]) for name in moving}
+    entered: dict[nn.Module, Tensor | None] = {}
+    shortcuts: dict[nn.Module, Callable[..., Tensor] | None] = {}
 
     def before(module: nn.Module, given: tuple[Any, ...]) -> None:
         entered[module] = given[0].clone() if given and isinstance(given[0], Tensor) else None
@@ -172,7 +174,6 @@ def skip_idle(network: Network, moving: Iterable[str], inputs: Inputs) -> None:
         else:
             shortcuts[module] = _same if given.shape == output.shape and given.allclose(output, 1e-4, 0) else None
 
-    entered: dict[nn.Module, Tensor | None] = {}
     with ExitStack() as hooks, torch.no_grad():
         for module in network.module.modules():
             if (held := {id(tensor) for tensor in module.parameters()}) and held.isdisjoint(busy):

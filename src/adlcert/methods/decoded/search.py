@@ -18,6 +18,7 @@ from adlcert.certificate.tails import binomial_bound
 from adlcert.errors import InputError, refuse
 from adlcert.inputs.data.cache import cached
 from adlcert.methods.decoded import frozen
+from adlcert.methods.decoded.beam import beam_messages
 from adlcert.methods.decoded.centring import centred
 from adlcert.methods.decoded.coding import Coding
 from adlcert.methods.decoded.hyperparameters import Hyperparameters, attempts_for
@@ -56,6 +57,9 @@ def find_message(
             reseeded = replace(normalised, seed=problem.seed + 1000 * attempt)
             message = restored(runner.message(reseeded, plans, hyper, f"{entry.name}.{attempt}"))
             scored.append((_approximate_bound(quick, message), entry.widened(message)))
+        if normalised is not quick:
+            for message in map(restored, beam_messages(normalised, max(plans[0].parts), effort)):
+                scored.append((_approximate_bound(quick, message), entry.widened(message)))
         if entry is groups[0]:
             whole = quick if entry.problem is problem else problem
             scored.append((_approximate_bound(whole, UNCHANGED, to_beat=min(scored)[0]), UNCHANGED))
