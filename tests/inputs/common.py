@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from adlcert.errors import InputError
+from adlcert.inputs.data.options import DataOptions
 from adlcert.inputs.models.architecture import read_architecture
-from adlcert.inputs.task import DataOptions, read_task
+from adlcert.inputs.task import read_task
 
 _generator = np.random.default_rng(0)
 LABELS = np.array([2, 0, 1, 1, 0, 2, 2, 1, 0, 0, 1, 2])
@@ -44,6 +45,16 @@ class Text(nn.Module):
     def forward(self, input_ids, attention_mask=None):
         vectors = self.embedding(input_ids)
         return (vectors if attention_mask is None else vectors * attention_mask[..., None]).sum(1)
+
+
+class Touches:
+    """Creates a file if it is really unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
 
 
 def read(model, data, *, labelled=True, **options):

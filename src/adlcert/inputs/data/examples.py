@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class DataRequest:
     finds_counters: bool = False  # and drops any column that only numbers the rows
     every_row: bool = False  # each must get an answer, so none is passed over as a title or as empty
     day_first: bool | None = None  # how to read a date that could be either
+    keeps_gaps: bool = False  # as NaN, in a table of numbers, for a preprocessing to fill
+    format: int = 2  # of the certificate; data is read as it was when that format was written
     size: tuple[int, int] | None = None  # the width and height to which image files are resized
 
 
@@ -62,6 +65,11 @@ class Examples:
     def one(self, position: int) -> Fields:
         """A batch of one example, which need not have the shape of the others."""
         return self.fetch(np.array([position]))
+
+
+def decoded(item: Any) -> Any:
+    """SciPy, HDF5 and Python 2 give names as bytes."""
+    return item.decode(errors="replace") if isinstance(item, bytes) else item
 
 
 def stacked(rows: Sequence[Fields]) -> Fields:
@@ -99,8 +107,11 @@ def as_array(value: Any, what: str) -> Array:
 def as_numbers(value: Any, key: str) -> Array:
     what = f"The inputs {key!r}" if key else "The inputs"
     array = as_array(value, what)
-    if array.dtype.kind == "O" and all(isinstance(item, int | float | np.number) for item in array.flat):
-        return array.astype(np.float64)
-    if array.dtype.kind not in "biuf":
+    if holds_more(array):
         raise InputError(f"{what} must be real numbers of one shape, not {array.dtype.name}. Convert them first.")
-    return array
+    return array.astype(np.float64) if array.dtype.kind == "O" else array
+
+
+def holds_more(array: Array) -> bool:
+    """Than real numbers, as the result of `DataFrame.to_numpy` may."""
+    return array.dtype.kind not in "biuf" and not all(isinstance(x, Real) and array.dtype == object for x in array.flat)

@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
+from unicodedata import normalize
 
 import numpy as np
 from PIL import Image
 
 from adlcert.errors import InputError
 from adlcert.inputs.data.examples import ONLY, Array, DataRequest, Examples, Fields, as_numbers
+from adlcert.inputs.data.images import as_shown
 from adlcert.inputs.data.layout import plain_layout
 from adlcert.inputs.data.readers import read_examples
 from adlcert.inputs.data.texts import read_texts
@@ -43,10 +45,11 @@ class Tokenising(Preparation):
     columns: tuple[str, ...] | None
     blank = "a"
 
-    def __call__(self, raw: Sequence[Any]) -> Fields:
+    def __call__(self, raw: Sequence[Any], format: int = 2) -> Fields:
         """Each item is a text, or a sequence of one or two. Every row is padded on the right to `length`."""
-        sides = zip(*([item] if isinstance(item, str) else item for item in raw), strict=True)
-        encoded = self.tokenizer(*map(list, sides), truncation=True, max_length=self.length, return_attention_mask=True)
+        given = zip(*([item] if isinstance(item, str) else item for item in raw), strict=True)
+        sides = ([normalize("NFC", text) if format > 1 else text for text in side] for side in given)
+        encoded = self.tokenizer(*sides, truncation=True, max_length=self.length, return_attention_mask=True)
         fields = {}
         for key, rows in encoded.items():
             filler = self.tokenizer.pad_token_id if key == "input_ids" else 0
@@ -66,7 +69,7 @@ class Tokenising(Preparation):
             texts,
             stored=stored,
             slow=True,
-            fetch=lambda positions: self(texts.fetch(positions)[ONLY].tolist()),
+            fetch=lambda positions: self(texts.fetch(positions)[ONLY].tolist(), request.format),
             decisions=(*texts.decisions, f"The model's own tokenizer reads each text, up to {self.length} tokens."),
         )
 
@@ -91,7 +94,9 @@ class Resizing(Preparation):
         images = read_examples(data, replace(request, parameters=("pixel_values",), required=1, width=None))
 
         def picture(position: int) -> Image.Image:
-            return _picture(images.one(position)[ONLY][0])  # one at a time, since their sizes may differ
+            return _picture(
+                images.one(position)[ONLY][0], request.format
+            )  # one at a time, since their sizes may differ
 
         def fetch(positions: Array) -> Fields:
             return {ONLY: self([picture(position) for position in positions.tolist()])["pixel_values"]}
@@ -117,9 +122,9 @@ def resizing(processor: Any, resolution: int | None, network: Any) -> Resizing:
     return Resizing(processor, scaled, "interpolate_pos_encoding" in inspect.signature(network.forward).parameters)
 
 
-def _picture(item: Any) -> Image.Image:
+def _picture(item: Any, format: int = 2) -> Image.Image:
     if isinstance(item, Image.Image):
-        return item.convert("RGB")
+        return as_shown(item, format).convert("RGB")
     stored = np.asarray(item)[np.newaxis]
     layout = plain_layout(stored, scale=True)
     if stored.dtype != np.uint8 or len(layout.shape) != 3 or layout.shape[0] not in (1, 3, 4):
@@ -129,4 +134,4 @@ def _picture(item: Any) -> Image.Image:
             "stored. If you have prepared them already, pass a --preprocess function that returns its input."
         )
     pixels = stored[0] if layout.channels_last else stored.reshape(layout.shape).transpose(1, 2, 0)
-    return Image.fromarray(pixels[..., 0] if layout.shape[0] == 1 else pixels).convert("RGB")
+    return _picture(Image.fromarray(pixels[..., 0] if layout.shape[0] == 1 else pixels), format)
