@@ -34,9 +34,7 @@ class Entry:
     name: str
     problem: Problem
     plans: list[Plan]
-    widened: Callable[[Bits], Bits] = lambda message: (
-        message
-    )  # from a message for `problem` to one for the whole network
+    widened: Callable[[Bits], Bits] = lambda message: message  # the same message, for the whole network
     depth: int = 0
 
 
@@ -94,17 +92,11 @@ class Subnetworks:
             parts = {name: _times(part, narrow.gains.get(name, 0)) for name, part in (fixed | found.parts).items()}
             return write(Description(parts, found.path, narrow.widths), problem.reference)
 
-        small = replace(
-            problem,
-            architecture=self._quick(narrow.network, reference, moving),
-            reference=reference,
-            extra_bits=problem.extra_bits
-            + max(len(widened(UNCHANGED)), len(write_widths(narrow.widths, problem.reference))),
-        )
-        name = f"widths {[width.units for width in narrow.widths]} depth {depth}"
-        return Entry(
-            name, small, Planner(small, reference).narrow(kernels[-1] if kernels[1:] else None), widened, depth
-        )
+        header = widened(UNCHANGED) if fixed else write_widths(narrow.widths, problem.reference)
+        network = self._quick(narrow.network, reference, moving)
+        small = replace(problem, architecture=network, reference=reference, extra_bits=problem.extra_bits + len(header))
+        plans = Planner(small, reference).narrow(kernels[-1] if kernels[1:] else None)
+        return Entry(f"widths {[width.units for width in narrow.widths]} depth {depth}", small, plans, widened, depth)
 
     def _moving(self, kept: list[Layer]) -> set[str]:
         """The kept layers, and parameters outside any layer. Normalisation's gains stay at 1."""
