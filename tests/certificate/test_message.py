@@ -110,7 +110,7 @@ def test_a_huge_count_is_refused_before_anything_is_built():
             decode(header + stages, REFERENCE)
 
 
-@pytest.mark.parametrize("proof", [DecodedProof(), DisagreementProof()])
+@pytest.mark.parametrize("proof", [DecodedProof(), DisagreementProof(inner=DecodedProof())])
 def test_format_1_has_no_narrow_networks(proof):
     """There the same bits may start an estimator's message, and δ would be spent twice."""
     message = write(Description({"vector": Part(Anchor.ZERO)}, (), WIDTHS[1]), REFERENCE)

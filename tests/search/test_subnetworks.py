@@ -8,7 +8,7 @@ import adlcert
 from adlcert.certificate.mistakes import plain_error
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import Description, read, write
-from adlcert.methods.decoded import hyperparameters, subnetworks
+from adlcert.methods.decoded import forecast, hyperparameters, subnetworks
 from adlcert.methods.decoded.journal import Journal
 from adlcert.methods.decoded.search import find_message
 from adlcert.methods.decoded.subnetworks import Subnetworks
@@ -144,3 +144,10 @@ def test_a_narrow_certificate_verifies_and_is_reported(monkeypatch, tmp_path):
     assert adlcert.verify(certificate, make, blobs()).bound < 0.4
     certificate.report(tmp_path / "report.html")
     assert "widths cut from 40 to" in (tmp_path / "report.html").read_text()
+
+
+def test_the_forecast_times_the_small_network(monkeypatch):
+    timed = []
+    monkeypatch.setattr(forecast, "_seconds_to_search", lambda problem, *_: timed.append(problem.reference) or 1)
+    forecast.forecast(problem_for(dense(64, 256), *digits()), None, "all", "quick")
+    assert [reference["3.weight"].shape for reference in timed] == [(16, 16)]
