@@ -14,6 +14,7 @@ from adlcert.certificate.formats import v2
 from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.proofs.decoded import message
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.proofs.decoded.widths import Width
 from adlcert.certificate.proofs.disagreement import DisagreementProof
 from adlcert.certificate.proofs.estimator.header import Header, read_header, write_header
 from adlcert.certificate.proofs.estimator.proof import EstimatorProof
@@ -35,6 +36,7 @@ STARTS = {
     "00": (REPLAY, write_recipe(Recipe())),
     "010": (DECODED, message.write(message.Description({}), SHAPES)),
     "0110": (DECODED, message.write(message.Description({"bias": message.Part(message.Anchor.RANDOM)}), SHAPES)),
+    "01110": (DECODED, message.write(message.Description({"bias": message.Part(0)}, (), (Width(6, 2),)), SHAPES)),
     "01111": (ESTIMATOR, write_header(Header(moving=tuple(SHAPES), threshold=16, scales=(0, 0)), SHAPES)),
 }
 

@@ -3,11 +3,13 @@
 from typing import Any
 
 from adlcert.certificate import fingerprints
-from adlcert.certificate.bits import Bits
+from adlcert.certificate.bits import Bits, MessageError
 from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import Claim
 from adlcert.certificate.goal import PLAIN, Goal
 from adlcert.certificate.proofs.base import Proof
+from adlcert.certificate.proofs.decoded.message import ESTIMATOR
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.state import State
 
@@ -42,6 +44,8 @@ def read(fields: dict[str, Any]) -> Claim:
 
 
 def read_message(message: Bits, proof: Proof) -> tuple[Goal, Bits]:
+    if message.startswith(ESTIMATOR) and not isinstance(proof, EstimatorProof):  # as a narrow network's does
+        raise MessageError("it describes an estimator, not a network")
     return PLAIN, message
 
 

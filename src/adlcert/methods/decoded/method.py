@@ -16,7 +16,7 @@ from adlcert.certificate.state import owner
 from adlcert.methods.decoded.forecast import forecast
 from adlcert.methods.decoded.journal import Journal
 from adlcert.methods.decoded.plans import Moving
-from adlcert.methods.decoded.search import find_message
+from adlcert.methods.decoded.search import find_message, search_obstacles
 from adlcert.methods.problem import Effort, Problem
 
 
@@ -34,7 +34,7 @@ class DecodedMethod:
             return ["--unlabeled covers your weights as they are, with no threshold. `holdout` can apply one."]
         if self.imitates and (found := carrying_obstacles(evidence.goal, evidence.sample)):
             return found
-        return [
+        return search_obstacles(evidence.architecture.module) + [
             f"The tensor {name} holds integers or infinities, which a message cannot describe, and it is not a "
             "constant of the code. If it is one, compute it in the constructor, and pass the class or function that "
             "builds the model, with the trained one as `weights`. If it was fitted, fit it on a separate part of the "

@@ -12,7 +12,7 @@ from adlcert.certificate.state import State
 class DecodedProof(Proof):
     kind: Literal["decoded"] = "decoded"
     covers = "decoded"
-    code = "1"  # its messages start with 0 or 10
+    code = "1"  # its messages start with 0, 10 or 110
 
     def recount(self, message: Bits, evidence: Evidence) -> Findings:
         goal = require_cap(evidence.goal)
