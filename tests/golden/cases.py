@@ -1,7 +1,7 @@
 """What each golden certificate is checked against. All of it is exact, so it is the same on every machine."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,10 @@ ROWS = (PIXELS / 16).astype(np.float32)
 IMAGES = ROWS.reshape(-1, 1, 8, 8)
 BYTES = PIXELS.astype(np.uint8).reshape(-1, 8, 8)
 TABLE = FOLDER / "format2" / "table.csv"
+VISITS = FOLDER / "format2" / "visits.csv"
+INK = (PIXELS.reshape(-1, 8, 8).sum(1) / 32 - 1).astype(np.float32)  # in each column of a digit
+LEFT = PIXELS.reshape(-1, 8, 8)[:, :4, :4].sum((1, 2)) * 2.5 + 100  # a quantity that the columns tell in part
+TRAITS = np.column_stack([DIGITS % 2, DIGITS > 4, LEFT > 300]).astype(np.int64)
 REPEATED = np.r_[:800, :6]  # so that a replay holds out some inputs that it has also seen
 
 
@@ -42,7 +46,7 @@ def snapshot():
 @dataclass(frozen=True)
 class Case:
     name: str
-    model: Callable
+    model: object
     inputs: np.ndarray | Path
     labels: np.ndarray | None
     reference: str | dict | None = None
@@ -50,6 +54,11 @@ class Case:
     unlabeled: np.ndarray | None = None
     preprocess: Callable | None = None
     authors: dict = field(default_factory=dict)  # options that a verifier does not repeat
+    predictions: np.ndarray | None = None
+    other: object = None
+    group: list | None = None
+    command: str = "certify"
+    extends: str | None = None
 
     @property
     def path(self):
@@ -61,16 +70,32 @@ class Case:
 
     @property
     def kind(self):
-        if "held" in self.authors:
-            return "replay"
-        return self.authors.get("method", "decoded" if self.unlabeled is None else "disagreement")
+        if self.unlabeled is not None:
+            return "disagreement"
+        return {"train": "replay", "holdout": "holdout"}.get(self.command, self.authors.get("method", "decoded"))
 
     def arguments(self):
-        """For `certify`, `train` and `verify`."""
+        """For its command, and for `verify`."""
         given = {"reference": self.reference, "weights": self.weights, "unlabeled": self.unlabeled}
         given |= {key: as_torch(value) for key, value in given.items() if isinstance(value, dict)}
+        given |= {"predictions": self.predictions, "other": self.other, "group": self.group}
+        given = {key: value for key, value in given.items() if value is not None}
         data = self.inputs if self.labels is None else (self.inputs, self.labels)
         return {"model": self.model, "data": data, "preprocess": self.preprocess, "progress": False, **given}
+
+
+def trained(name, model, inputs, labels=None, **authors):
+    return Case(f"format2/{name}", model, inputs, labels, authors=authors, command="train")
+
+
+def held_out(name, model, inputs, labels, *, weights=None, predictions=None, group=None, **authors):
+    given = {"weights": weights, "predictions": predictions, "group": group}
+    return Case(f"format2/{name}", model, inputs, labels, authors=authors, command="holdout", **given)
+
+
+def extended(name, case, unlabeled, other):
+    options = {"unlabeled": unlabeled, "other": other, "authors": {}, "command": "extend", "extends": case.name}
+    return replace(case, name=f"format2/{name}", **options)
 
 
 def as_torch(weights):
@@ -78,8 +103,16 @@ def as_torch(weights):
 
 
 FITTED, PRETRAINED = perceptron(slice(1200)), perceptron(slice(600, None))
-ESTIMATOR, TRAINING = {"method": "estimator"}, {"held": 0.45, "epochs": 5}
+ESTIMATOR = {"method": "estimator"}
 READING = {"label": "digit", "classes": "seven,zero,four", "model_arguments": {"hidden": 4, "limit": 20.0}}
+SHIFTS = {"width": 4, "move": "shift", "rate": 0.05}
+BY_PATIENT = {"label": "outcome", "group": "patient", "drop": "nurse", "dials": {"width": 8}, "rate": 0.1}
+BY_CLASS = "error,recall,precision,balanced-error"
+DIGIT = networks.Classifier(PRETRAINED["weight"])
+IS_EIGHT = networks.Classifier(PRETRAINED["weight"][[1, 8]])
+SOME = np.flatnonzero(np.isin(DIGITS[:600], [1, 8]))
+REPLAY = trained("replay", networks.convolutional, IMAGES[REPEATED], DIGITS[REPEATED], held=0.45, epochs=5)
+REGRESSION = trained("regression", networks.small, INK[:400], LEFT[:400], metrics="rmse,mae,beyond-62.5", epochs=12)
 CASES = {
     case.name: case
     for case in [
@@ -98,7 +131,17 @@ CASES = {
         Case("format2/disagreement", networks.linear, ROWS[:1200], DIGITS[:1200], None, FITTED, ROWS[1200:]),
         Case("format2/estimator", networks.linear, ROWS, DIGITS, None, FITTED, authors=ESTIMATOR),
         Case("format2/reading", networks.tabular, TABLE, None, authors=READING),
-        Case("format2/replay", networks.convolutional, IMAGES[REPEATED], DIGITS[REPEATED], authors=TRAINING),
+        REPLAY,
+        REGRESSION,
+        trained("builtin", None, IMAGES[:300], DIGITS[:300], metrics="top-3-error", epochs=4, dials=SHIFTS),
+        trained("groups", None, VISITS, metrics=f"{BY_CLASS},log-loss", epochs=6, **BY_PATIENT),
+        trained("labels", None, INK[:300], TRAITS[:300], metrics="hamming", epochs=8, rate=0.1, dials={"width": 6}),
+        trained("threshold", networks.small, INK[:600], TRAITS[:600, 2], epochs=4, min_sensitivity=0.6, positive=0),
+        held_out("predictions", None, ROWS[:200], DIGITS[:200], predictions=DIGIT.predict(ROWS[:200])),
+        held_out("object", IS_EIGHT, ROWS[SOME], DIGITS[SOME] // 8, metrics="auc,log-loss,error", cap=2.5),
+        held_out("network", networks.linear, ROWS[:200], DIGITS[:200], weights=PRETRAINED, metrics="top-2-error"),
+        extended("extended", REPLAY, IMAGES[1400:], networks.Line(FITTED["weight"])),
+        extended("extended_regression", REGRESSION, INK[1400:], networks.Line(np.array([-128, 32, 48, 40, 0, 0, 0, -128]))),
     ]
 }
-DECODED = {name: case for name, case in CASES.items() if case.kind in ("decoded", "disagreement")}
+DECODED = {name: case for name, case in CASES.items() if case.command == "certify" and case.kind != "estimator"}

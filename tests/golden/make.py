@@ -8,6 +8,7 @@ Only adlcert 0.2.0 writes format 1. Those files came from the same calls and the
 
 import json
 from dataclasses import replace
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
 from adlcert.certificate.reference import reference_for
 from adlcert.certificate.state import tensors
-from tests.golden.cases import CASES, DECODED, DIGITS, FOLDER, PIXELS, TABLE
+from tests.golden.cases import CASES, DECODED, DIGITS, FOLDER, PIXELS, TABLE, VISITS
 
 PINS = FOLDER / "pinned_weights.json"
 PATH = tuple((5 * n * n + 3 * n + n // 7) % 16 for n in range(23))
@@ -78,7 +79,7 @@ HANDMADE |= {
 
 def handmade(case, description, terms):
     given = case.arguments()
-    sources = Sources(case.model, given["data"], reference=given["reference"], preprocess=case.preprocess)
+    sources = Sources(case.model, given["data"], reference=given.get("reference"), preprocess=case.preprocess)
     evidence, _, reading, _ = read_for_author(sources, Terms(**terms), DecodedProof)
     if evidence.terms.constants:  # an author would take them all from the code
         terms = evidence.terms.model_copy(update={"constants": CONSTANTS})
@@ -90,8 +91,10 @@ def handmade(case, description, terms):
 def made(case):
     if case.name in HANDMADE:
         return handmade(case, *HANDMADE[case.name])
-    command = adlcert.train if case.kind == "replay" else adlcert.certify
-    return command(**case.arguments(), **case.authors, effort="quick").claim
+    if case.command == "extend":
+        return adlcert.extend(CASES[case.extends].path, **case.arguments()).claim
+    effort = {} if case.command == "holdout" else {"effort": "quick"}
+    return getattr(adlcert, case.command)(**case.arguments(), **case.authors, **effort).claim
 
 
 def table():
@@ -104,6 +107,19 @@ def table():
     return "".join(",".join(row) + "\n" for row in rows)
 
 
+def visits():
+    """Made-up patients with one to three rows each, and with numbers, dates, texts and gaps."""
+    rng, rows = np.random.default_rng(0), [["patient", "dose", "nurse", "day", "ward", "outcome"]]
+    for patient in range(140):
+        frailty = rng.normal()
+        for _ in range(rng.integers(1, 4)):
+            dose, ward = rng.normal(), rng.choice(["East", "west", " WEST", "Süd", "NA", f"w{rng.integers(99)}"])
+            outcome = ["home", "stay", "transfer"][np.digitize(dose + frailty / 3 + (ward == "East"), [0, 1.2])]
+            day, shown = date(2020, 1, 1) + timedelta(int(rng.integers(900))), f"{20 + 4 * dose:.1f}"
+            rows.append([f"p{patient}", shown * (rng.random() > 0.05), str(rng.integers(9)), str(day), ward, outcome])
+    return "".join(",".join(row) + "\n" for row in rows)
+
+
 def pins(weights):
     """Of each tensor: its first entry, its last, and a sum that depends on every entry and its place."""
     flat = {name: np.asarray(values, np.float64).ravel() for name, values in weights.items()}
@@ -111,14 +127,15 @@ def pins(weights):
 
 
 def exported(case):
-    module = adlcert.export(case.path, case.model, reference=case.arguments()["reference"])
+    module = adlcert.export(case.path, case.model, reference=case.arguments().get("reference"))
     return {name: tensor.detach().numpy() for name, tensor in tensors(module).items()}
 
 
 if __name__ == "__main__":
     TABLE.parent.mkdir(exist_ok=True)
-    if not TABLE.exists():
-        TABLE.write_text(table())
+    for path, text in (TABLE, table()), (VISITS, visits()):
+        if not path.exists():
+            path.write_text(text, "utf-8")
     for case in CASES.values():
         if case.format == 2 and not case.path.exists():
             case.path.write_bytes(write_claim(made(case)))

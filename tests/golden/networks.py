@@ -1,5 +1,6 @@
-"""The architectures of the golden certificates. Changing a name or a shape here orphans them."""
+"""The models of the golden certificates. Changing a name or a shape here orphans them."""
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -41,6 +42,28 @@ class Menagerie(nn.Module):
 def tabular(hidden=2, limit=1.0):
     """One argument shapes the tensors, and the other shows only in the scores."""
     return nn.Sequential(nn.Linear(8, hidden), nn.Hardtanh(-limit, limit), nn.Linear(hidden, 3))
+
+
+def small(outputs=1):
+    return nn.Sequential(nn.Linear(8, 12), nn.ReLU(), nn.Linear(12, outputs))
+
+
+class Line:
+    """An object with `predict`. On the golden inputs, its arithmetic is exact."""
+
+    def __init__(self, weight):
+        self.weight = weight.astype(float)
+
+    def predict(self, inputs):
+        outputs = inputs.reshape(len(inputs), -1) @ self.weight.T
+        return outputs.argmax(1) if outputs.ndim > 1 else outputs
+
+
+class Classifier(Line):
+    def predict_proba(self, inputs):
+        scores = inputs @ self.weight.T
+        shares = 1 / (1 + scores.max(1, keepdims=True) - scores) ** 3
+        return shares / np.sum(shares, 1, keepdims=True)
 
 
 def flattened(images):

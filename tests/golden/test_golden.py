@@ -17,7 +17,9 @@ def test_verifies_as_committed(case):
     assert (recomputed.format, recomputed.proof.kind) == (case.format, case.kind)
     assert recomputed.fingerprints == stated["fingerprints"]
     # The verifier's tolerance is half the author's, so it may forgive an example or two.
-    assert stated["mistakes"] - 3 <= recomputed.mistakes <= stated["mistakes"]
+    assert stated.get("mistakes", 0) - 3 <= (recomputed.mistakes or 0) <= stated.get("mistakes", 0)
+    for theirs, ours in zip(stated.get("metrics", []), recomputed.metrics or [], strict=True):
+        assert ours.bound == pytest.approx(theirs["bound"], abs=0.02 * (ours.cap or 1))
 
 
 @pytest.mark.parametrize("case", DECODED.values(), ids=DECODED)

@@ -1,24 +1,20 @@
 """The networks of tests/golden/networks.py, described and run in plain NumPy."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import erf
 
+from tests.second_verifier.layers import (
+    EPSILON,
+    Layer,
+    Sequence,
+    average_pooling,
+    batch_norm,
+    convolution,
+    dense,
+    flattening,
+    relu,
+)
 from tests.second_verifier.tensors import Architecture, Tensor
-
-EPSILON = 1e-5  # PyTorch's, in BatchNorm and LayerNorm
-
-
-def run_convolutional(weights, images):
-    windows = sliding_window_view(images, (3, 3), axis=(2, 3))
-    x = np.einsum("ncyxij,ocij->nyxo", windows, weights["0.weight"]) + weights["0.bias"]
-    x = (x - weights["1.running_mean"]) / np.sqrt(weights["1.running_var"] + EPSILON)
-    x = np.maximum(x * weights["1.weight"] + weights["1.bias"], 0)
-    x = x.reshape(-1, 3, 2, 3, 2, 6).mean(axis=(2, 4)).transpose(0, 3, 1, 2)
-    return x.reshape(-1, 54) @ weights["5.weight"].T + weights["5.bias"]
-
-
-def run_linear(weights, rows):
-    return rows @ weights["weight"].T + weights["bias"]
 
 
 def run_menagerie(weights, pixels):
@@ -47,24 +43,20 @@ def tabular(hidden=2, limit=1.0):
     return Architecture(layer("0.", hidden, 8) | layer("2.", 3, hidden), run)
 
 
+def small(outputs=1):
+    return Sequence(dense("0.", 8, 12), relu, dense("2.", 12, outputs))
+
+
 def builder(name):
-    return tabular if name == "tabular" else lambda: FIXED[name]
+    return {"tabular": tabular, "small": small}.get(name, lambda: FIXED[name])
 
 
 FIXED = {
-    "linear": Architecture(layer("", 10, 64), run_linear),
-    "convolutional": Architecture(
-        {
-            **layer("0.", 6, 1, 3, 3),
-            "1.weight": Tensor((6,), "normalisation"),
-            "1.bias": Tensor((6,), "normalisation"),
-            "1.running_mean": Tensor((6,), "normalisation", parameter=False),
-            "1.running_var": Tensor((6,), "normalisation", parameter=False),
-            "1.num_batches_tracked": Tensor((), "normalisation", parameter=False, floating=False),
-            **layer("5.", 10, 54),
-        },
-        run_convolutional,
+    "linear": Sequence(dense("", 64, 10)),
+    "convolutional": Sequence(
+        convolution("0.", 1, 6), batch_norm("1.", 6), relu, average_pooling, flattening, dense("5.", 54, 10)
     ),
+    "erf_network": Sequence(dense("0.", 6, 5), Layer(lambda w, x, run: (erf(x / 2**0.5), None)), dense("2.", 5, 3)),
     "Menagerie": Architecture(
         {
             "embed.weight": Tensor((17, 3), "embedding"),

@@ -45,24 +45,6 @@ class Reader:
         return z
 
 
-def parse_head(bits, kind, format):
-    """The number of metrics, the classes' order, the count of dropped columns, and the proof's own message."""
-    if format == 1:
-        return 1, None, 0, bits
-    reader, metrics, order, dropped = Reader(bits), 1, 0, 0
-    if reader.flag():
-        metrics = reader.nat(0) + 1
-        require(metrics <= 4096, "too many metrics")
-        for _ in range(metrics):
-            require(reader.nat(1) == 0, "no such metric")
-        for _ in range(reader.nat(0)):
-            order = 2 * order + reader.flag()
-        for _ in range(dropped := reader.nat(0)):
-            reader.nat(2)
-    require(reader.flag() == (kind != "replay"), "a message of another proof")
-    return metrics, order, dropped, bits[reader.position :]
-
-
 def parse(bits, describable):
     """The parts, each a dict, and the steps."""
     parsed = parse_start(reader := Reader(bits), describable)

@@ -2,7 +2,6 @@
 
 import json
 import random
-from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -11,19 +10,15 @@ import torch
 
 import adlcert
 from adlcert.certificate.bits import MessageError
-from adlcert.certificate.claim import proved_bounds
 from adlcert.certificate.formats.files import read_claim
-from adlcert.certificate.metrics.base import Tally
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import read
-from adlcert.certificate.state import tensors as tensors_of
 from tests.golden.cases import CASES, DECODED
-from tests.golden.make import exported
-from tests.second_verifier import files, messages, randomness, tensors, verifier
+from tests.second_verifier import files, goals, messages, randomness, tensors
 from tests.second_verifier.architectures import builder
+from tests.second_verifier.comparing import assert_agree, assert_same_weights, naive
 from tests.second_verifier.messages import Rejected
-
-KNOWN = {name: case for name, case in CASES.items() if case.kind != "estimator"}
+from tests.second_verifier.metrics import AT_LEAST
 
 
 @cache
@@ -31,38 +26,9 @@ def real_verdict(name):
     return adlcert.verify(CASES[name].path, **CASES[name].arguments())
 
 
-def real_weights(case):
-    if case.kind != "replay":
-        return exported(case)
-    return {name: tensor.detach().numpy() for name, tensor in tensors_of(real_verdict(case.name).model).items()}
-
-
-def naive(case, text):
-    evidence = {"given": case.reference, "original": case.weights, "unlabeled": case.unlabeled}
-    if case.kind == "replay":
-        evidence |= {"trained": real_weights(case), "held": Fraction(repr(case.authors["held"]))}
-    data = case.arguments()["data"]
-    if case.preprocess:  # it receives images as ToTensor gives them
-        data = case.inputs[:, None] / np.float32(255), case.labels
-    return verifier.verify(text, builder(case.model.__name__), data, preprocess=case.preprocess, **evidence)
-
-
-def assert_same_weights(ours, theirs):
-    assert ours.keys() == theirs.keys()
-    for name, values in ours.items():
-        scale = np.abs(values[np.isfinite(values)]).max(initial=0)
-        np.testing.assert_allclose(values, theirs[name], rtol=2e-7, atol=1e-12 * scale, err_msg=name)
-
-
-@pytest.mark.parametrize("case", KNOWN.values(), ids=KNOWN)
-def test_same_weights_counts_and_bound(case):
-    found, real = naive(case, case.path.read_text()), real_verdict(case.name)
-    assert_same_weights(found.weights, real_weights(case))
-    assert found.mistakes == real.recount.mistakes
-    assert found.disagreements == getattr(real.recount.proof, "disagreements", None)
-    claim = read_claim(case.path.read_bytes())
-    proved = proved_bounds(claim, [Tally(each.examples, each.mistakes) for each in claim.statements], {})
-    assert found.least_bounds == proved == [Fraction(repr(each.bound)) for each in claim.statements]
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_same_weights_counts_and_bounds(case):
+    assert_agree(naive(case, case.path.read_text()), real_verdict(case.name))
 
 
 def test_the_golden_messages_use_the_whole_format():
@@ -71,7 +37,7 @@ def test_the_golden_messages_use_the_whole_format():
     for case in DECODED.values():
         file, bits = files.read(case.path.read_text())
         describable = builder(case.model.__name__)(**case.authors.get("model_arguments", {})).describable()
-        found, _ = messages.parse(messages.parse_head(bits, case.kind, file["format"])[-1], describable)
+        found, _ = messages.parse(goals.parse_head(bits, "decoded", file["format"])[-1], describable)
         parts += [(part, dict(describable)[part["name"]]) for part in found]
     spreads = [(part["spread"], shape) for part, shape in parts if part["spread"]]
     assert {part["anchor"] for part, _ in parts} == {0, 1, 2, 3, 4}
@@ -111,6 +77,18 @@ def rewritten(edit):
 
 def lower(bound):
     return round(bound - 1e-6, 6)
+
+
+def flattered(name, place):
+    """Makes a statement's bound a little better than the verifier's own, which has less doubt than the author's."""
+
+    def tamper(text):
+        found, file = real_verdict(f"format2/{name}").recount.statements[place], json.loads(text)
+        step = 3e-6 * (found.cap or 1) * (1 if found.name in AT_LEAST else -1)
+        file["metrics"][place]["bound"] = found.bound + step
+        return json.dumps(file | {"bound": file["metrics"][0]["bound"]})
+
+    return tamper
 
 
 def both(first, second):
@@ -154,16 +132,17 @@ TAMPERINGS = {
     },
 }
 ANY_BOUND = changed("bound", to=1)  # so that the price is not the reason
+ALL_WRONG = {"bound": 1, "mistakes": 600}
 OF_FORMAT_2 = {
     "unchanged": {
         "format 1": changed("format", to=1),
         "a key of format 1": both(ANY_BOUND, changed("terms", "unsaved", to="zeros")),
         "the message of format 1": rewritten(lambda _: "0"),
         "the start of a replay": rewritten(lambda _: "000"),
-        "the free start": both(ANY_BOUND, rewritten(lambda _: "01110")),
-        "no such metric": both(ANY_BOUND, rewritten(lambda _: "111110")),
+        "no such metric": both(ANY_BOUND, rewritten(lambda _: "1110001011" + "0010")),
+        "choices that are none": both(ANY_BOUND, rewritten(lambda _: "1110100" + "111" + "10")),
         "unpaid instance bit": changed("terms", "instance_bits", to=1),
-        "a statement without a metric": changed("further", to=[{"bound": 1, "examples": 600, "mistakes": 600}]),
+        "a statement without a metric": both(ANY_BOUND, changed("metrics", to=[ALL_WRONG | {"examples": 600}] * 2)),
         "a fingerprint too many": changed("fingerprints", "weights", to="0" * 64),
         "unknown library": changed("versions", "other", to="1"),
         "unknown way of reading": changed("reading", "columns_kept", to=[]),
@@ -174,11 +153,6 @@ OF_FORMAT_2 = {
         "a false one dropped": changed("terms", "constants", "shifts.0", to=None),
         "one changed": changed("terms", "constants", "shifts.0", to=True),
         "a parameter listed": both(ANY_BOUND, changed("terms", "constants", "Out.bias", to=False)),
-    },
-    "further": {
-        "bound lower": changed("further", 0, "bound", to=lower),
-        "fewer mistakes": changed("further", 0, "mistakes", to=lambda k: k - 4),
-        "dropped": changed("further", to=None),
     },
     "disagreement": {
         "bound lower": changed("bound", to=lower),
@@ -201,6 +175,55 @@ OF_FORMAT_2 = {
         "other weights": changed("proof", "weights", to="0" * 64),
         "the start of a decoded network": rewritten(lambda bits: "01" + bits[2:]),
     },
+    "estimator": {
+        "bound lower": changed("bound", to=lower),
+        "fewer nats": changed("proof", "nats", to=lambda nats: nats * 0.999),
+        "a lower loss": changed("proof", "loss", to=lambda loss: loss - 0.015),
+    },
+    "regression": {
+        **{f"bound {place} better": flattered("regression", place) for place in range(3)},
+        "a higher cap": changed("metrics", 1, "cap", to=lambda cap: 2 * cap),
+        "a better mean": changed("metrics", 1, "observed", to=lambda mean: mean - 1),
+        "a metric left out": changed("metrics", to=lambda all: all[:2]),
+        "a metric renamed": changed("metrics", 2, "name", to="beyond-60"),
+        "not the first bound": changed("bound", to=1),
+    },
+    "groups": {
+        **{f"bound {place} better": flattered("groups", place) for place in (0, 1, 4, 7, 8)},
+        "more groups": changed("groups", to=lambda n: n + 1),
+        "more groups of a class": changed("metrics", 1, "groups", to=lambda n: n + 1),
+        "groups not stated": changed("metrics", 0, "groups", to=None),
+        "classes swapped": changed("metrics", to=lambda all: [all[0], all[2], all[1], *all[3:]]),
+        "another column dropped": changed("reading", "drop", to=["ward"]),
+        "not built in": changed("proof", "builtin", to=False),
+    },
+    "labels": {"bound better": flattered("labels", 0), "other checksums": changed("proof", "checksums", to=[])},
+    "threshold": {
+        "bound better": flattered("threshold", 1),
+        "more positives": changed("metrics", 0, "examples", to=lambda m: m + 1),
+        "the other class": changed("metrics", 0, "label", to=1),
+        "another threshold": rewritten(lambda bits: bits[:6] + "10"[int(bits[6])] + bits[7:]),
+    },
+    "predictions": {
+        "bound lower": changed("bound", to=lower),
+        "unpaid choice": changed("terms", "tried", to=2),
+        "other predictions": changed("proof", "model", "digest", to="0" * 64),
+        "a reference": changed("terms", "reference", to="builtin"),
+        "a message that goes on": both(ANY_BOUND, rewritten(lambda _: "11010000")),
+    },
+    "object": {
+        **{f"bound {place} better": flattered("object", place) for place in range(3)},
+        "other scores": changed("proof", "model", "sums", 0, to=lambda total: total + 0.001),
+        "another form": changed("proof", "model", "form", to="onnx"),
+        "fewer at the cap": changed("metrics", 1, "capped", to=None),
+    },
+    "extended": {
+        "bound lower": changed("bound", to=lower),
+        "fewer disagreements": changed("proof", "disagreements", to=lambda j: j - 4),
+        "another model": changed("proof", "other", "digest", to="0" * 64),
+        "the other model not pinned": changed("proof", "other", to=None),
+    },
+    "extended_regression": {f"bound {place} better": flattered("extended_regression", place) for place in range(2)},
 }
 for name, tamperings in OF_FORMAT_2.items():
     TAMPERINGS |= {f"{name}: {what}": (f"format2/{name}", tamper) for what, tamper in tamperings.items()}
@@ -214,6 +237,12 @@ def test_both_reject(name, tamper, tmp_path):
         naive(case, path.read_text())
     with pytest.raises((adlcert.ClaimRejected, adlcert.InputError)):
         adlcert.verify(path, **case.arguments())
+
+
+@pytest.mark.xfail(strict=True, reason="the estimator's bound believes a statement's number of examples")
+def test_both_reject_an_estimator_with_more_examples(tmp_path):
+    more = changed("metrics", to=[{"bound": 0.5, "examples": 10**10, "mistakes": 10**10}])
+    test_both_reject("format2/estimator", both(changed("bound", to=0.5), more), tmp_path)
 
 
 def test_both_accept_a_weaker_claim(tmp_path):
