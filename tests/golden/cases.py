@@ -20,6 +20,8 @@ VISITS = FOLDER / "format2" / "visits.csv"
 INK = (PIXELS.reshape(-1, 8, 8).sum(1) / 32 - 1).astype(np.float32)  # in each column of a digit
 LEFT = PIXELS.reshape(-1, 8, 8)[:, :4, :4].sum((1, 2)) * 2.5 + 100  # a quantity that the columns tell in part
 TRAITS = np.column_stack([DIGITS % 2, DIGITS > 4, LEFT > 300]).astype(np.int64)
+CORNERS = np.arange(1000) % 3
+POINTS = ((np.random.Philox(key=9).random_raw((1000, 6)) >> 52) / 4096 - 0.5 + 2 * np.eye(3, 6)[CORNERS]).astype("f")
 REPEATED = np.r_[:800, :6]  # so that a replay holds out some inputs that it has also seen
 
 
@@ -105,6 +107,8 @@ def as_torch(weights):
 FITTED, PRETRAINED = perceptron(slice(1200)), perceptron(slice(600, None))
 ESTIMATOR = {"method": "estimator"}
 READING = {"label": "digit", "classes": "seven,zero,four", "model_arguments": {"hidden": 4, "limit": 20.0}}
+ERF = {"0.weight": 2 * np.eye(5, 6) - np.eye(3, 6).sum(0) / 2, "0.bias": np.full(5, -0.25), "2.weight": np.eye(3, 5)}
+ERF = {name: values.astype(np.float32) for name, values in (ERF | {"2.bias": np.zeros(3)}).items()}
 SHIFTS = {"width": 4, "move": "shift", "rate": 0.05}
 BY_PATIENT = {"label": "outcome", "group": "patient", "drop": "nurse", "dials": {"width": 8}, "rate": 0.1}
 BY_CLASS = "error,recall,precision,balanced-error"
@@ -130,6 +134,7 @@ CASES = {
         ),
         Case("format2/disagreement", networks.linear, ROWS[:1200], DIGITS[:1200], None, FITTED, ROWS[1200:]),
         Case("format2/estimator", networks.linear, ROWS, DIGITS, None, FITTED, authors=ESTIMATOR),
+        Case("format2/erf", networks.with_erf, POINTS, CORNERS, None, ERF, authors=ESTIMATOR),
         Case("format2/reading", networks.tabular, TABLE, None, authors=READING),
         REPLAY,
         REGRESSION,
@@ -141,7 +146,9 @@ CASES = {
         held_out("object", IS_EIGHT, ROWS[SOME], DIGITS[SOME] // 8, metrics="auc,log-loss,error", cap=2.5),
         held_out("network", networks.linear, ROWS[:200], DIGITS[:200], weights=PRETRAINED, metrics="top-2-error"),
         extended("extended", REPLAY, IMAGES[1400:], networks.Line(FITTED["weight"])),
-        extended("extended_regression", REGRESSION, INK[1400:], networks.Line(np.array([-128, 32, 48, 40, 0, 0, 0, -128]))),
+        extended(
+            "extended_regression", REGRESSION, INK[1400:], networks.Line(np.array([-128, 32, 48, 40, 0, 0, 0, -128]))
+        ),
     ]
 }
 DECODED = {name: case for name, case in CASES.items() if case.command == "certify" and case.kind != "estimator"}

@@ -9,6 +9,7 @@ Only adlcert 0.2.0 writes format 1. Those files came from the same calls and the
 import json
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 
@@ -20,9 +21,11 @@ from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.files import write_claim
 from adlcert.certificate.proofs.decoded.message import Anchor, Description, Part, Spread, write
 from adlcert.certificate.proofs.decoded.proof import DecodedProof
+from adlcert.certificate.proofs.estimator.header import Header, write_header
+from adlcert.certificate.proofs.estimator.proof import EstimatorProof
 from adlcert.certificate.reference import reference_for
 from adlcert.certificate.state import tensors
-from tests.golden.cases import CASES, DECODED, DIGITS, FOLDER, PIXELS, TABLE, VISITS
+from tests.golden.cases import CASES, DECODED, DIGITS, ERF, FOLDER, PIXELS, TABLE, VISITS
 
 PINS = FOLDER / "pinned_weights.json"
 PATH = tuple((5 * n * n + 3 * n + n // 7) % 16 for n in range(23))
@@ -70,6 +73,9 @@ HANDMADE = {
         {},
     ),
 }
+HEADER = Header(
+    moving=tuple(ERF), threshold=32, scales=(-28, -48), grid=(2, 3), tilts=(1, -2, 1), output=(-56, -48, 33)
+)
 CONSTANTS = {"order": True, "ramp": True, "shifts.0": False}
 HANDMADE |= {
     "format2/constants": (HANDMADE["anchors"][0], {"tried": 3, "extra_bits": 5, "instance_bits": 7}),
@@ -88,7 +94,16 @@ def handmade(case, description, terms):
     return issue(DecodedProof(), write(description, evidence.reference), evidence, 0.05, reading=reading)[0]
 
 
+def estimated(case, header):
+    sources = Sources(case.model, (case.inputs, case.labels), weights=case.arguments()["weights"])
+    evidence, _, reading, _ = read_for_author(sources, Terms(), EstimatorProof)
+    draft = EstimatorProof(nats=0, loss=0, draws=16)
+    return issue(draft, write_header(header, evidence.reference), evidence, 0.05, reading=reading)[0]
+
+
 def made(case):
+    if case.name == "format2/erf":
+        return estimated(case, HEADER)
     if case.name in HANDMADE:
         return handmade(case, *HANDMADE[case.name])
     if case.command == "extend":
@@ -124,6 +139,11 @@ def pins(weights):
     """Of each tensor: its first entry, its last, and a sum that depends on every entry and its place."""
     flat = {name: np.asarray(values, np.float64).ravel() for name, values in weights.items()}
     return {name: [x[0], x[-1], x @ np.cos(np.arange(len(x)))] for name, x in flat.items() if len(x)}
+
+
+@cache
+def verdict(name):
+    return adlcert.verify(CASES[name].path, **CASES[name].arguments())
 
 
 def exported(case):

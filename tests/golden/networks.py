@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
+import adlcert
+
 
 def convolutional():
     return nn.Sequential(
@@ -46,6 +48,10 @@ def tabular(hidden=2, limit=1.0):
 
 def small(outputs=1):
     return nn.Sequential(nn.Linear(8, 12), nn.ReLU(), nn.Linear(12, outputs))
+
+
+def with_erf():
+    return nn.Sequential(nn.Linear(6, 5), adlcert.Erf(), nn.Linear(5, 3))
 
 
 class Line:

@@ -5,15 +5,14 @@ import json
 import numpy as np
 import pytest
 
-import adlcert
 from tests.golden.cases import CASES, DECODED
-from tests.golden.make import PINS, exported, pins
+from tests.golden.make import PINS, exported, pins, verdict
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_verifies_as_committed(case):
     stated = json.loads(case.path.read_text())
-    recomputed = adlcert.verify(case.path, **case.arguments()).recount
+    recomputed = verdict(case.name).recount
     assert (recomputed.format, recomputed.proof.kind) == (case.format, case.kind)
     assert recomputed.fingerprints == stated["fingerprints"]
     # The verifier's tolerance is half the author's, so it may forgive an example or two.

@@ -14,9 +14,14 @@ from tests.second_verifier.tensors import reference, weights_fingerprint
 
 
 def test_a_second_implementation_trains_the_same_network():
-    network, seen = Sequence(dense("0.", 6, 140), relu, dense("2.", 140, 130), tanh, dense("4.", 130, 3)), CASES["dense"][2]
+    network, seen = (
+        Sequence(dense("0.", 6, 140), relu, dense("2.", 140, 130), tanh, dense("4.", 130, 3)),
+        CASES["dense"][2],
+    )
     start, recipe = reference(network, "builtin", {}, None), replay.USUAL | {"length": 1 / 4, "fineness": 12}
-    weights, _ = replay.train(network, start, seen.take(torch.arange(96)).numpy(), seen.labels.numpy(), None, Goal(), recipe)
+    weights, _ = replay.train(
+        network, start, seen.take(torch.arange(96)).numpy(), seen.labels.numpy(), None, Goal(), recipe
+    )
     assert weights_fingerprint(weights) == of_tensors(trained("dense"))
 
 

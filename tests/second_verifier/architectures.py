@@ -56,7 +56,7 @@ FIXED = {
     "convolutional": Sequence(
         convolution("0.", 1, 6), batch_norm("1.", 6), relu, average_pooling, flattening, dense("5.", 54, 10)
     ),
-    "erf_network": Sequence(dense("0.", 6, 5), Layer(lambda w, x, run: (erf(x / 2**0.5), None)), dense("2.", 5, 3)),
+    "with_erf": Sequence(dense("0.", 6, 5), Layer(lambda w, x, run: (erf(x / 2**0.5), None)), dense("2.", 5, 3)),
     "Menagerie": Architecture(
         {
             "embed.weight": Tensor((17, 3), "embedding"),

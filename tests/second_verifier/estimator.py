@@ -86,8 +86,12 @@ def measure(header, architecture, weights, reference, u, labels, draws):
             p = erf((z + s * normal(size=z.shape)) / np.sqrt(2 * (1 - s**2)))
             spread = np.sqrt(sigma_v**2 * (p**2).sum(1, keepdims=True) + sigma_c**2)
             margin = margins(p @ v.T + c + spread * normal(size=outputs.shape), labels)
-            sigma = np.sqrt(reach**2 * 2 / math.pi * np.arcsin(s[:, 0] ** 2) + lam * (len(bias) * sigma_v**2 + sigma_c**2))
-        return np.where(s[:, 0] ** 2 < 1 - 2**-20, 1 - ((t * (margin - TAU) / sigma + 1) / (t**2 + 1)).clip(0, 1) ** 2, 1)
+            sigma = np.sqrt(
+                reach**2 * 2 / math.pi * np.arcsin(s[:, 0] ** 2) + lam * (len(bias) * sigma_v**2 + sigma_c**2)
+            )
+        return np.where(
+            s[:, 0] ** 2 < 1 - 2**-20, 1 - ((t * (margin - TAU) / sigma + 1) / (t**2 + 1)).clip(0, 1) ** 2, 1
+        )
 
     drawn = (np.where(doubted, 1, erf_loss() if last else linear_loss()) for _ in range(draws))
     mean = Fraction(sum(int(np.ceil(losses * 2**24).sum()) for losses in drawn), 2**24 * draws * len(u))

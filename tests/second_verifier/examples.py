@@ -51,7 +51,7 @@ class Examples:
 
     def quick_fingerprint(self):
         rows = mixed(self.identities(), self.label_words().tolist())
-        return of_hashes(sum(rows[n] for n in draw) % 2**64 for draw in self.members())
+        return of_hashes(mix(sum(rows[n] for n in draw)) for draw in self.members())
 
 
 def stored(inputs):

@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,9 +16,10 @@ EPSILON = 1e-5  # PyTorch's, in BatchNorm and LayerNorm
 NOT_CHANNELS = 0, 2, 3
 
 
-class Layer(NamedTuple):
+@dataclass
+class Layer:
     apply: Callable  # (weights, x, run) to (y, back)
-    tensors: dict = {}
+    tensors: dict = field(default_factory=dict)
 
 
 class Sequence(Architecture):

@@ -38,7 +38,9 @@ class Outputs:
 
 def whole_fingerprint(weights):
     shapes = tensors.Architecture({name: tensors.Tensor(values.shape) for name, values in weights.items()}, None)
-    return sha256((tensors.architecture_fingerprint(shapes) + tensors.weights_fingerprint(weights)).encode()).hexdigest()
+    return sha256(
+        (tensors.architecture_fingerprint(shapes) + tensors.weights_fingerprint(weights)).encode()
+    ).hexdigest()
 
 
 def of_network(architecture, weights, inputs, task):

@@ -116,7 +116,9 @@ def usual_cap(labels):
 
 
 def example_weights(goal, labels, groups):
-    classes = labels.tolist() if goal.has("sensitivity", "specificity", "recall", "balanced-error") else [0] * len(labels)
+    classes = (
+        labels.tolist() if goal.has("sensitivity", "specificity", "recall", "balanced-error") else [0] * len(labels)
+    )
     pairs = list(zip(range(len(labels)) if groups is None else groups, classes, strict=True))
     a = Counter(pairs)
     b = Counter(label for _, label in a)
@@ -187,7 +189,7 @@ def descend(network, start, x, y, groups, goal, recipe, pretrained):
             w[name] = 2**-10 * (1 + uniform(5, i, w[name].size))
     x, parts = x.astype(float) if x.dtype.kind == "f" else x, math.ceil(size / dials["part"])
     weights, s = example_weights(goal, y, groups), centre_and_scale(y)[1] if goal.task == "number" else None
-    classes = max(len(start[list(network.layers[-1].tensors)[0]]), 2 * (goal.task == "class"))
+    classes = max(len(start[min(network.layers[-1].tensors)]), 2 * (goal.task == "class"))
 
     def batch(t):
         epoch, place = divmod(t, len(y) // size)
@@ -195,13 +197,18 @@ def descend(network, start, x, y, groups, goal, recipe, pretrained):
 
     for t in range(steps):
         rows, run = batch(t), Pass()
-        inputs = augmented(x[rows], t, dials) if x.ndim > 2 and (dials["move"] != "none" or dials["mirror"]) else x[rows]
+        inputs = (
+            augmented(x[rows], t, dials) if x.ndim > 2 and (dials["move"] != "none" or dials["mirror"]) else x[rows]
+        )
         for i, part in enumerate(np.array_split(range(size), parts)):
             run.key = (t * parts + i) * 2**20 if dials["dropout"] else None
             outputs, back = network.whole.apply(w, inputs[part], run)
             back(slopes(goal, outputs, y[rows[part]], float(dials["smoothing"]), s) * weights[rows[part], None] / size)
         for name in trainable:
-            g, r = run.gradients[name], float(dials["rate"]) * min(10 * (t + 1) / steps, 10 * (steps - t) / (9 * steps), 1)
+            g, r = (
+                run.gradients[name],
+                float(dials["rate"]) * min(10 * (t + 1) / steps, 10 * (steps - t) / (9 * steps), 1),
+            )
             if dials["optimiser"] == "muon" and g.ndim > 1 and g[0].size > 1 and len(g) not in (1, classes):
                 m[name], r = 0.9 * m[name] + 0.1 * g, r * min(1, math.sqrt(256 / g[0].size))
                 u = orthogonalised((0.1 * g + 0.9 * m[name]).reshape(len(g), -1)).reshape(g.shape)
@@ -210,7 +217,10 @@ def descend(network, start, x, y, groups, goal, recipe, pretrained):
                 m[name], v[name] = 0.9 * m[name] + 0.1 * g, 0.99 * v[name] + 0.01 * g**2
                 u = m[name] / (1 - 0.9 ** (t + 1)) / (np.sqrt(v[name] / (1 - 0.99 ** (t + 1))) + 2**-20)
             u = u + float(dials["decay"]) * w[name] if g.ndim > 1 else u
-            grid, offsets = power_above(r) / 2 / 2 ** dials["fineness"], np.resize(dither(0, min(g.size, 2**15)), g.shape)
+            grid, offsets = (
+                power_above(r) / 2 / 2 ** dials["fineness"],
+                np.resize(dither(0, min(g.size, 2**15)), g.shape),
+            )
             w[name] = w[name] + grid * np.floor(-r * u / grid + (offsets + t * 2654435769 % 2**32 / 2**32) % 1)
         if 8 * (t + 1) // steps > 8 * t // steps:
             require(all(np.isfinite(w[name]).all() for name in trainable), "the weights are not finite")

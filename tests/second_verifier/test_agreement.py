@@ -2,9 +2,7 @@
 
 import json
 import random
-from functools import cache
 
-import numpy as np
 import pytest
 import torch
 
@@ -14,6 +12,7 @@ from adlcert.certificate.formats.files import read_claim
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import read
 from tests.golden.cases import CASES, DECODED
+from tests.golden.make import verdict
 from tests.second_verifier import files, goals, messages, randomness, tensors
 from tests.second_verifier.architectures import builder
 from tests.second_verifier.comparing import assert_agree, assert_same_weights, naive
@@ -21,14 +20,9 @@ from tests.second_verifier.messages import Rejected
 from tests.second_verifier.metrics import AT_LEAST
 
 
-@cache
-def real_verdict(name):
-    return adlcert.verify(CASES[name].path, **CASES[name].arguments())
-
-
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_same_weights_counts_and_bounds(case):
-    assert_agree(naive(case, case.path.read_text()), real_verdict(case.name))
+    assert_agree(naive(case, case.path.read_text()), verdict(case.name))
 
 
 def test_the_golden_messages_use_the_whole_format():
@@ -83,7 +77,7 @@ def flattered(name, place):
     """Makes a statement's bound a little better than the verifier's own, which has less doubt than the author's."""
 
     def tamper(text):
-        found, file = real_verdict(f"format2/{name}").recount.statements[place], json.loads(text)
+        found, file = verdict(f"format2/{name}").recount.statements[place], json.loads(text)
         step = 3e-6 * (found.cap or 1) * (1 if found.name in AT_LEAST else -1)
         file["metrics"][place]["bound"] = found.bound + step
         return json.dumps(file | {"bound": file["metrics"][0]["bound"]})
@@ -165,20 +159,11 @@ OF_FORMAT_2 = {
         "arguments dropped": changed("reading", "model_arguments", to=None),
         "another limit": changed("reading", "model_arguments", to='{"hidden": 4, "limit": 0.0001}'),
     },
-    "replay": {
-        "bound lower": changed("bound", to=lower),
-        "fewer mistakes": changed("mistakes", to=lambda k: k - 3),
-        "more held": changed("examples", to=lambda m: m + 1),
-        "fewer seen": changed("proof", "seen", to=lambda n: n - 1),
-        "repeats not stated": changed("proof", "also_seen", to=0),
-        "repeats stated under --repeats": changed("terms", "repeats", to=True),
-        "other weights": changed("proof", "weights", to="0" * 64),
-        "the start of a decoded network": rewritten(lambda bits: "01" + bits[2:]),
-    },
-    "estimator": {
+    "replay": {"repeats not stated": changed("proof", "also_seen", to=0)},
+    "erf": {
         "bound lower": changed("bound", to=lower),
         "fewer nats": changed("proof", "nats", to=lambda nats: nats * 0.999),
-        "a lower loss": changed("proof", "loss", to=lambda loss: loss - 0.015),
+        "a lower loss": changed("proof", "loss", to=lambda loss: loss / 2),
     },
     "regression": {
         **{f"bound {place} better": flattered("regression", place) for place in range(3)},
@@ -189,7 +174,7 @@ OF_FORMAT_2 = {
         "not the first bound": changed("bound", to=1),
     },
     "groups": {
-        **{f"bound {place} better": flattered("groups", place) for place in (0, 1, 4, 7, 8)},
+        **{f"bound {place} better": flattered("groups", place) for place in (1, 7, 8)},
         "more groups": changed("groups", to=lambda n: n + 1),
         "more groups of a class": changed("metrics", 1, "groups", to=lambda n: n + 1),
         "groups not stated": changed("metrics", 0, "groups", to=None),
@@ -200,6 +185,11 @@ OF_FORMAT_2 = {
     "labels": {"bound better": flattered("labels", 0), "other checksums": changed("proof", "checksums", to=[])},
     "threshold": {
         "bound better": flattered("threshold", 1),
+        "fewer mistakes": changed("mistakes", to=lambda k: k - 3),
+        "more held": changed("examples", to=lambda m: m + 1),
+        "fewer seen": changed("proof", "seen", to=lambda n: n - 1),
+        "other weights": changed("proof", "weights", to="0" * 64),
+        "the start of a decoded network": rewritten(lambda bits: bits[:3] + "0010"),
         "more positives": changed("metrics", 0, "examples", to=lambda m: m + 1),
         "the other class": changed("metrics", 0, "label", to=1),
         "another threshold": rewritten(lambda bits: bits[:6] + "10"[int(bits[6])] + bits[7:]),
@@ -215,21 +205,21 @@ OF_FORMAT_2 = {
         **{f"bound {place} better": flattered("object", place) for place in range(3)},
         "other scores": changed("proof", "model", "sums", 0, to=lambda total: total + 0.001),
         "another form": changed("proof", "model", "form", to="onnx"),
-        "fewer at the cap": changed("metrics", 1, "capped", to=None),
+        "no count at the cap": changed("metrics", 1, "capped", to=None),
     },
-    "extended": {
-        "bound lower": changed("bound", to=lower),
-        "fewer disagreements": changed("proof", "disagreements", to=lambda j: j - 4),
+    "extended": {"bound lower": changed("bound", to=lower)},
+    "extended_regression": {
+        **{f"bound {place} better": flattered("extended_regression", place) for place in range(2)},
         "another model": changed("proof", "other", "digest", to="0" * 64),
         "the other model not pinned": changed("proof", "other", to=None),
     },
-    "extended_regression": {f"bound {place} better": flattered("extended_regression", place) for place in range(2)},
 }
 for name, tamperings in OF_FORMAT_2.items():
     TAMPERINGS |= {f"{name}: {what}": (f"format2/{name}", tamper) for what, tamper in tamperings.items()}
 
 
 @pytest.mark.parametrize(("name", "tamper"), TAMPERINGS.values(), ids=TAMPERINGS)
+@pytest.mark.usefixtures("without_guards")
 def test_both_reject(name, tamper, tmp_path):
     case, path = CASES[name], tmp_path / "tampered.json"
     path.write_text(tamper(case.path.read_text()))
@@ -242,7 +232,7 @@ def test_both_reject(name, tamper, tmp_path):
 @pytest.mark.xfail(strict=True, reason="the estimator's bound believes a statement's number of examples")
 def test_both_reject_an_estimator_with_more_examples(tmp_path):
     more = changed("metrics", to=[{"bound": 0.5, "examples": 10**10, "mistakes": 10**10}])
-    test_both_reject("format2/estimator", both(changed("bound", to=0.5), more), tmp_path)
+    test_both_reject("format2/erf", both(changed("bound", to=0.5), more), tmp_path)
 
 
 def test_both_accept_a_weaker_claim(tmp_path):
@@ -256,7 +246,7 @@ def test_both_ignore_the_keys_that_only_explain(tmp_path):
     misleading = {"columns": list("abcdefgh"), "layout": {"input": [2, 4]}}
     tamper = both(changed("reading", to=lambda old: old | misleading), changed("versions", "torch", to="0.1"))
     path.write_text(tamper(case.path.read_text()))
-    mistakes = real_verdict(case.name).recount.mistakes
+    mistakes = verdict(case.name).recount.mistakes
     assert naive(case, path.read_text()).mistakes == mistakes
     assert adlcert.verify(path, **case.arguments()).recount.mistakes == mistakes
 

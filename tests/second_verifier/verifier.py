@@ -105,7 +105,9 @@ class Verification:
     def fingerprints(self):
         def of_data(examples, labelled):
             if old:
-                return tensors.format_1_examples_fingerprint(self.prepared(examples), examples.labels if labelled else None)
+                return tensors.format_1_examples_fingerprint(
+                    self.prepared(examples), examples.labels if labelled else None
+                )
             is_quick = self.kind == "holdout" and not isinstance(self.evidence.model, tuple)
             return examples.quick_fingerprint() if is_quick else examples.fingerprint()
 
@@ -179,7 +181,9 @@ class Verification:
         require(self.goal == Goal(choices=self.goal.choices) and not self.examples.groups, "not the ungrouped error")
         self.header, weights = estimator.parse_header(self.message, sorted(self.reference)), self.evidence.weights
         data = self.prepared(self.examples), self.examples.labels, self.proof["draws"]
-        self.found.nats, self.found.loss = estimator.measure(self.header, self.architecture, weights, self.reference, *data)
+        self.found.nats, self.found.loss = estimator.measure(
+            self.header, self.architecture, weights, self.reference, *data
+        )
         require(self.proof["nats"] >= self.found.nats and self.proof["loss"] >= self.found.loss, "nats or loss")
         return self.use(self.architecture, weights)
 
@@ -199,7 +203,9 @@ class Verification:
         self.counted, seen = replay.split(self.examples.draws(), recipe)
         if not self.terms["repeats"]:
             known = {x.tobytes() for x in stored(inputs[seen])}
-            self.void = {n for n, x in zip(self.counted, stored(inputs[self.counted]), strict=True) if x.tobytes() in known}
+            self.void = {
+                n for n, x in zip(self.counted, stored(inputs[self.counted]), strict=True) if x.tobytes() in known
+            }
         require((self.proof["seen"], self.proof["also_seen"]) == (len(seen), len(self.void)), "another split")
         labels, groups = self.examples.labels[seen], groups and [groups[n] for n in seen]
         if self.goal.has("mae", "rmse") and not self.goal.cap and seen:
@@ -224,7 +230,9 @@ class Verification:
             outputs = max(2, len(present))
             places = [present.tolist().index(c) if c in present else outputs for c in range(self.classes)]
         body, start, usual = builtin.body(inputs, outputs, recipe)
-        weights, checksums = replay.train(body, start, inputs, labels, groups, self.goal, usual | recipe | {"moving": "all"})
+        weights, checksums = replay.train(
+            body, start, inputs, labels, groups, self.goal, usual | recipe | {"moving": "all"}
+        )
 
         def forward(whole, x):
             scores = body.forward({name.removeprefix("body."): values for name, values in whole.items()}, x)
@@ -237,7 +245,9 @@ class Verification:
         """For each metric, the count of the other model against the first."""
         first, task = self.run(self.unlabeled).answers, goal.task
         if "other" in self.outer:
-            other = of_given(self.evidence.other, replace(self.unlabeled, inputs=self.evidence.unlabeled), task, self.classes)
+            other = of_given(
+                self.evidence.other, replace(self.unlabeled, inputs=self.evidence.unlabeled), task, self.classes
+            )
             require_pinned(self.outer["other"], other, other, goal)
         else:
             other = of_network(self.architecture, self.evidence.weights, self.prepared(self.unlabeled), task)
