@@ -192,7 +192,7 @@ OF_FORMAT_2 = {
         "the start of a decoded network": rewritten(lambda bits: bits[:3] + "0010"),
         "more positives": changed("metrics", 0, "examples", to=lambda m: m + 1),
         "the other class": changed("metrics", 0, "label", to=1),
-        "another threshold": rewritten(lambda bits: bits[:6] + "10"[int(bits[6])] + bits[7:]),
+        "another threshold": rewritten(lambda bits: bits[:9] + "10"[int(bits[9])] + bits[10:]),
     },
     "predictions": {
         "bound lower": changed("bound", to=lower),
