@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from math import prod
 from typing import Any
@@ -15,7 +16,7 @@ from adlcert.api.networks import checked_state, decoded_state
 from adlcert.api.outputs import Location, require_writable, write_whole
 from adlcert.api.reading import goal_of, model_for, task_of
 from adlcert.api.results import Certificate, claim_of
-from adlcert.api.sources import Sources, device_named, require_no_architecture
+from adlcert.api.sources import Sources, on_best_device, require_no_architecture
 from adlcert.certificate.builtin.networks import network_of
 from adlcert.certificate.fingerprints import of_whole
 from adlcert.certificate.formats.v2 import Claim
@@ -28,7 +29,8 @@ from adlcert.inputs.code import isolated
 from adlcert.inputs.data.examples import Array
 from adlcert.inputs.data.labels import numbered
 from adlcert.inputs.data.samples import require_layout
-from adlcert.inputs.given.reading import Like, Named
+from adlcert.inputs.given.reading import Named
+from adlcert.inputs.given.rows import Like
 from adlcert.inputs.prepared import in_own_labels, read_new, recorded_options, scores_on
 from adlcert.inputs.task import Task, read_inputs
 
@@ -62,13 +64,11 @@ def predict(
         sources = _with_earlier(sources, certificate)
         state = None if pin else tensors(certificate.network().module)
     if pin:
-        scores = _given(claim, pin, sources, device_named(device))
+        scores = on_best_device(device, partial(_given, claim, pin, sources))
     else:
         network, sample, examples = (_builtin if claim.proof.builds else _own)(claim, sources, state)
-        scores, files = (
-            scores_on(network.with_weights(tensors(network.module), device_named(device)), sample),
-            examples.files,
-        )
+        weights, files = tensors(network.module), examples.files
+        scores = on_best_device(device, lambda on: scores_on(network.with_weights(weights, on), sample))
     answers = in_own_labels(scores, task, claim.reading.classes)
     if out is not None:
         columns = ({"file": files} if files else {}) | _columns(answers, task, claim.reading.classes)
@@ -104,7 +104,8 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     classes = reading.classes if is_held_out and goal.task == "classification" else None
     options = replace(recorded_options(reading, goal.task), classes=classes, preprocess=sources.preprocess)
     arguments = sources.model_arguments or (reading.model_arguments if is_held_out else None)
-    like = Like(tuple(reading.classes or ()), reading.columns)
+    like = Like(tuple(reading.classes or ()), reading.columns, pin.outputs if pin.form != "predictions" else None)
+    _require_preprocess(pin.outputs.preprocess, sources)
     given = Named(sources.model, sources.weights, arguments).read(sources.data, options, device, like)
     digest = of_whole(tensors(given.network.module)) if given.network else given.digest
     if pin.form != "predictions" and (given.form != pin.form or digest not in (None, pin.digest)):
@@ -116,6 +117,12 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     return scores
 
 
+def _require_preprocess(was_given: bool | None, sources: Sources) -> None:
+    if was_given is not None and was_given != (sources.preprocess is not None):
+        how = "with" if was_given else "without"
+        raise InputError(f"This certificate was made {how} --preprocess, and so must predictions be.")
+
+
 def _builtin(claim: Claim, sources: Sources, state: State | None) -> Task:
     require_no_architecture(sources)
     network = network_of(state or checked_state(claim, None, sources), task_of(claim))
@@ -125,9 +132,7 @@ def _builtin(claim: Claim, sources: Sources, state: State | None) -> Task:
 
 def _own(claim: Claim, sources: Sources, state: State | None) -> Task:
     reading = claim.reading
-    if reading.preprocess is not None and reading.preprocess != (sources.preprocess is not None):
-        how = "with" if reading.preprocess else "without"
-        raise InputError(f"This certificate was made {how} --preprocess, and so must predictions be.")
+    _require_preprocess(reading.preprocess, sources)
     code, _ = model_for(claim, sources)
     code = replace(code, features=tuple(reading.columns or ()) or code.features)
     shape = None if reading.preprocess else (reading.layout or {}).get("input")
