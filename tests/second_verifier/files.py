@@ -14,7 +14,7 @@ TERMS = {"tried": 1, "extra_bits": 0, "reference": "zeros", "pretrained": False,
 LATER_TERMS = {"instance_bits": 0, "constants": {}}
 READING = {
     "label": lambda value: type(value) is str,
-    "group": lambda value: type(value) is str,
+    "group": lambda value: type(value) is str and not value.endswith(".npy"),
     "classes": lambda value: list_of(value, str),
     "day_first": lambda value: type(value) is bool,
     "drop": lambda value: list_of(value, str),
@@ -136,7 +136,8 @@ def checked_proof(proof):
 
 
 def is_pin(pin):
-    require_keys(pin, "form digest sums", "loaded")
+    require_keys(pin, "form digest sums", "loaded outputs")
+    require_keys(pin.get("outputs", {}), "", "answers scores classes renamed preprocess")
     numbers = type(pin["sums"]) is list and all(type(total) in (int, Fraction) for total in pin["sums"])
     return numbers and type(pin.get("loaded", False)) is bool
 

@@ -1,7 +1,7 @@
 """What a claim is about: docs/format.md, "Scores" and "Given models". Classes are numbered from 0."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 
 import numpy as np
@@ -22,6 +22,7 @@ class Outputs:
     scores: list | None  # None if it gives only answers
     digest: str | None = None
     identities: list | None = None
+    reading: dict = field(default_factory=dict)  # the pin's `outputs`, where they are not the defaults
 
     def needed_by(self, kind):
         if kind not in ("auc", "log-loss", "top-K-error", "threshold"):
@@ -59,10 +60,14 @@ def of_given(model, examples, task, classes):
         found.digest, found.identities = whole_fingerprint(model[1]), [int.from_bytes(d[:8], "little") for d in digests]
         return found
     is_array = isinstance(model, np.ndarray)
-    answers, scores = read(model if is_array else model.predict(examples.inputs), task, classes)
-    if scores is None and hasattr(model, "predict_proba"):
-        scores = read(model.predict_proba(examples.inputs), task, classes)[1]
-    found = Outputs("predictions" if is_array else "object", answers, scores, None, examples.identities())
+    kind, answers = read(model if is_array else model.predict(examples.inputs), task, classes)
+    reading, scores = {"answers": kind, "classes": list(map(str, range(classes or 0)))}, answers
+    if kind == "labels":
+        has_scores = hasattr(model, "predict_proba")
+        reading["scores"], scores = (
+            read(model.predict_proba(examples.inputs), task, classes) if has_scores else (None, None)
+        )
+    found = Outputs("predictions" if is_array else "object", answers, scores, None, examples.identities(), reading)
     if is_array:
         words = np.hstack([examples.label_words(), (np.array(answers, np.float32) + 0).view(np.int32)])
         found.digest = of_hashes(mixed(found.identities, words.tolist()))
@@ -72,16 +77,18 @@ def of_given(model, examples, task, classes):
 def read(outputs, task, classes):
     outputs = outputs.reshape(len(outputs), -1)
     if task == "class" and outputs.shape[1] == 1 and (outputs == outputs.round()).all():
-        return [[float(c == min(y, classes)) for c in range(classes + 1)] for y in outputs[:, 0]], None
+        return "labels", [[float(c == min(y, classes)) for c in range(classes + 1)] for y in outputs[:, 0]]
     add_up = task != "class" or outputs.shape[1] == 1 or (abs(outputs.sum(1) - 1) <= 0.02).all()
     probabilities = task != "number" and add_up and ((outputs >= 0) & (outputs <= 1)).all()
-    scores = [as_scores(row, task, probabilities) for row in outputs.astype(float).tolist()]
-    return scores, scores
+    kind = "probabilities" if probabilities else "numbers" if task == "number" else "logits"
+    return kind, [as_scores(row, task, probabilities) for row in outputs.astype(float).tolist()]
 
 
 def require_pinned(pin, model, counted, goal):
     """`counted` is `model` after any threshold."""
     digest, sums = model.digest, []
+    usual = {"answers": "logits", "scores": None, "classes": [], "renamed": {}, "preprocess": False}
+    require(usual | pin.get("outputs", {}) == usual | model.reading, "another reading of the outputs")
     if model.form == "object":
         words = [[] if goal.task == "number" else np.ravel(answer(s, goal.task)).tolist() for s in counted.answers]
         digest = of_hashes(mixed(model.identities, words))

@@ -1,4 +1,4 @@
-"""docs/format.md, "Random numbers"."""
+"""docs/replay.md, "Random numbers"."""
 
 import numpy as np
 

@@ -204,6 +204,7 @@ OF_FORMAT_2 = {
     "object": {
         **{f"bound {place} better": flattered("object", place) for place in range(3)},
         "other scores": changed("proof", "model", "sums", 0, to=lambda total: total + 0.001),
+        "another reading": changed("proof", "model", "outputs", "classes", to=["1", "0"]),
         "another form": changed("proof", "model", "form", to="onnx"),
         "no count at the cap": changed("metrics", 1, "capped", to=None),
     },
