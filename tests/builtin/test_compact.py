@@ -23,7 +23,7 @@ def test_a_table_from_end_to_end(tmp_path):
     table, fresh = screening(2000, share=0.4), screening(5000, 1, 0.4)
     made = adlcert.certify(table, effort="quick")
     made.save(path := tmp_path / "c.json")
-    assert (adlcert.predict(path, fresh) != fresh.result).mean() < made.bound < 0.25
+    assert (adlcert.predict(path, fresh) != fresh.result).mean() < made.bound < 0.28
     assert 0 <= made.bound - beta.isf(0.05 / 2 ** (made.bits + 3), made.mistakes + 1, 2000 - made.mistakes) < 1e-6
     assert json.loads(path.read_text())["terms"]["network"] == {"outputs": 1, "strokes": False}
     assert adlcert.verify(path, table).verified

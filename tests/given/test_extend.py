@@ -71,12 +71,12 @@ def test_refusals(trained, tmp_path):
 def test_a_mean_error_carries_over():
     table, fresh = prices(), prices(4000, 1)
     line = LinearRegression().fit(table.iloc[:, :3], table.price + 10_000)
-    first = quickly(table, metrics="beyond-9000,mae,rmse", cap=60_000, epochs=12)
+    first = quickly(table, metrics="beyond-9000,rmse,mae", cap=60_000, epochs=12)
     made = adlcert.extend(first, data=table, unlabeled=prices(seed=2).iloc[:, :3], other=line)
     errors = np.abs(line.predict(fresh.iloc[:, :3]) - fresh.price)
-    assert [each["name"] for each in made.metrics] == ["mae", "rmse"]
-    assert errors.mean() < made.bound < 2.5 * errors.mean()
-    assert np.sqrt((errors**2).mean()) < made.metrics[1]["bound"]
+    assert [each["name"] for each in made.metrics] == ["rmse", "mae"]
+    assert errors.mean() < made.metrics[1]["bound"] < 2.5 * errors.mean()
+    assert np.sqrt((errors**2).mean()) < made.bound
     assert adlcert.verify(made, table, unlabeled=prices(seed=2).iloc[:, :3], other=line).verified
 
 

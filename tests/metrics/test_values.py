@@ -80,6 +80,11 @@ def test_numbers():
     assert "capped at 10" in " ".join(str(made).split())
 
 
+def test_probabilities_that_fall_short_of_1_are_not_scaled_up():
+    labels = np.arange(20_000) % 2
+    assert held(labels, np.where(np.eye(2)[labels], 0.98, 0.005), "log-loss").bound > -np.log(0.98)
+
+
 def test_several_labels():
     labels, answers = SCORES > 1, SCORES + RNG.normal(size=SCORES.shape) > 1
     assert held(labels, answers, "hamming").metrics[0]["observed"] == pytest.approx(peer.hamming_loss(labels, answers))

@@ -58,7 +58,8 @@ def extend(
     elif isinstance(certificate, Certificate) and data is None and certificate.call.arguments.get("model") is not None:
         model, data = certificate.call.arguments["model"], model
     claim, sources = claim_of(certificate), Checked(*model_and_data(model, data), **options)
-    base, goal = claim.proof.base, goal_of(claim)
+    base, goal, order = claim.proof.base, goal_of(claim), [each.name for each in claim.statements]
+    goal = replace(goal, asked=tuple(sorted(goal.asked, key=lambda metric: [*order, metric.name].index(metric.name))))
     if claim.groups is not None or (base.pin and base.pin.form == "predictions"):
         what = "an average over groups" if claim.groups else "a list of predictions"
         raise InputError(f"Disagreement on new inputs says nothing about {what}. Certify the model with `holdout`.")

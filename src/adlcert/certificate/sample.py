@@ -128,7 +128,7 @@ class Sample:
 
     @cached_property
     def _input_digests(self) -> bytes:
-        return b"".join(b"".join(example_digests(inputs)) for inputs, _ in self.batches())
+        return b"".join(b"".join(example_digests(inputs)) for inputs, _ in self.batches()) if len(self) else b""
 
     @property
     def guessing_error(self) -> float:

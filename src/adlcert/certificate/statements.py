@@ -8,6 +8,7 @@ from adlcert.certificate.counting import Counted
 from adlcert.certificate.fields import exact
 from adlcert.certificate.formats.v2 import Statement
 from adlcert.certificate.metrics.base import Capped
+from adlcert.certificate.metrics.precision import Precision
 from adlcert.certificate.mistakes import TOLERANCE
 from adlcert.certificate.tallies import Tally
 
@@ -48,8 +49,9 @@ def miscounts(stated: Sequence[Statement], found: Sequence[Statement], counted: 
     for theirs, ours, each in zip(stated, found, counted, strict=True):
         more_wrong, more = (theirs.mistakes or 0) - (ours.mistakes or 0), theirs.examples - ours.examples
         more_groups = (theirs.groups or 0) - (ours.groups or 0)
-        # Doubt adds to the examples that are given a class, but only as wrong ones.
-        if not abs(more_groups) <= more <= more_wrong or (theirs.capped or 0) < (ours.capped or 0):
+        # Doubt adds to the examples that are given a class, but only as wrong ones. No other count of examples moves.
+        most = more_wrong if isinstance(each.metric, Precision) else min(0, more_wrong)
+        if not abs(more_groups) <= more <= most or (theirs.capped or 0) < (ours.capped or 0):
             yield f"The certificate's counts for {ours.name} are better than the recount's."
         elif theirs.observed is not None and ours.observed is not None:
             rounding = TOLERANCE * (ours.cap or 2.0**-20) * (-1 if each.metric.at_least else 1)

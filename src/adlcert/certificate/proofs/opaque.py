@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from adlcert.certificate.counting import Counts, Rows, counts_of, rows_of
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.given import Given
 from adlcert.certificate.goal import Goal
+from adlcert.certificate.metrics.log_loss import LogLoss
 from adlcert.certificate.mistakes import close
 from adlcert.certificate.proofs.base import NoProof
 from adlcert.certificate.sample import Sample
@@ -25,6 +27,9 @@ def count_given(
     metrics, void = goal.metrics, torch.zeros(len(labelled), dtype=torch.bool) if void is None else void
     scoring = [metric.name for metric in metrics if metric.needs_scores]
     scores = _scores(given, scoring[0]) if scoring else given.answers
+    is_chances = (given.outputs.scores or given.outputs.answers) == "probabilities" and goal.shift is None
+    if is_chances and any(isinstance(metric, LogLoss) for metric in metrics):
+        scores = partial(_with_the_rest, scores)
     answers = scores if all(metric.needs_scores for metric in metrics) else given.answers
     tolerance = 0 if given.form == "predictions" else doubts * evidence.tolerance  # a file is not rounded anew
     runs = {run: _Watched(run, given, goal.unit(labelled)) for run in {answers, scores}}
@@ -55,6 +60,12 @@ def shifted(given: Given, shift: float | None) -> Given:
         return found
 
     return replace(given, answers=scores, scores=scores)
+
+
+def _with_the_rest(run: Run, rows: Tensor) -> Tensor:
+    """Probabilities that add up to less than 1 must not gain by being scaled up."""
+    scores = run(rows)
+    return torch.cat([scores, (1 - scores.exp().sum(1, keepdim=True)).clamp_min(2.0**-100).log()], 1)
 
 
 def _scores(given: Given, purpose: str) -> Run:
