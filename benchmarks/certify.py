@@ -20,7 +20,7 @@ from benchmarks.training import train
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--net", default="lenet", help="a function of benchmarks/nets.py")
+    parser.add_argument("--net", default="lenet", help="builtin, or a function of benchmarks/nets.py")
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--no-reference", action="store_true", help="in place of the built-in one")
     parser.add_argument("--unlabeled", action="store_true", help="cover the original, through the test images")
@@ -30,10 +30,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data, test = (save_arrays(given.folder, split, Path(scratch)) for split in ("train", "test"))
         weights, out = Path(scratch, "weights.safetensors"), given.out or Path(scratch, "certificate.json")
-        save_file(train(adlcert.initialise(getattr(nets, given.net)()), *load(given.folder)).state_dict(), weights)
-        shared = ["--model", f"benchmarks.nets:{given.net}", "--data", data]
-        shared += [] if given.no_reference else ["--reference", "builtin"]
-        original = ["--weights", weights, *["--unlabeled", test] * given.unlabeled]
+        shared, original = ["--data", data], []
+        if given.net != "builtin":
+            model = train(adlcert.initialise(getattr(nets, given.net)()), *load(given.folder))
+            save_file(model.state_dict(), weights)
+            shared += [
+                "--model",
+                f"benchmarks.nets:{given.net}",
+                *["--reference", "builtin"] * (not given.no_reference),
+            ]
+            original = ["--weights", weights, *["--unlabeled", test] * given.unlabeled]
         chosen = ["--effort", given.effort, "--extra-bits", len(nets.DESCRIPTIONS.get(given.net, ""))]
         made = run_adlcert("certify", *shared, *original, *chosen, "--test", test, "--out", out)
         checked = run_adlcert("verify", out, *shared, *original * given.unlabeled)
