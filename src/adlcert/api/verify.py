@@ -116,5 +116,5 @@ def _reading_hints(claim: Claim, found: ReadingOptions, examples: int) -> Iterat
     if claim.terms.instance_bits:
         yield "The author certified an instance with Python values of its own. Your code may build other ones."
     for (name, theirs), (_, ours) in zip(claim.reading, found, strict=True):
-        if theirs is not None and theirs != ours:
+        if theirs is not None and theirs != ours and (ours is not None or name != "classes"):
             yield f"The author's {name.replace('_', ' ')}: {shown(theirs)}. Yours: {shown(ours)}."

@@ -60,7 +60,7 @@ class Objective:
         energies = self.frame.energies(form.features.detach()).nan_to_num(0, 0, 0)
         sizes = energies.sum(1)  # an outlier counts as a mistake, and must not set the scale for the others
         self._typical = energies[sizes <= OUTLIER * sizes.double().quantile(0.9)].mean(0)
-        # In the symbols of docs/own-weights.md: t; s; the biases' part of s; three tilts; σ_V·√H / A; σ_c / A
+        # In the symbols of docs/estimator.md: t; s; the biases' part of s; three tilts; σ_V·√H / A; σ_c / A
         start = [1 if outline.output else 0, math.log2(deviation), -2, 0, 0, 0, -1.5, -2]
         self.parameters = form.features.new_tensor(start).requires_grad_()
         self._adam = Adam(self.parameters, 0.8, 0.95)

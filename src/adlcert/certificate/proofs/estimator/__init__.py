@@ -1,1 +1,1 @@
-"""A bound for the untouched weights, from an unbiased estimator of the network. docs/own-weights.md proves it."""
+"""A bound for the untouched weights, from an unbiased estimator of the network. docs/estimator.md proves it."""
