@@ -1,7 +1,7 @@
-"""Install the wheel, and then the repository by its git URL, outside the checkout, and run the demo from each."""
+"""Install the wheel, and then the repository by its git URL, outside the checkout, and run the README from each."""
 
-import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -13,11 +13,11 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 
 def run(*command: object, folder: Path) -> str:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {"COLUMNS": "110"}
     return subprocess.check_output([*map(str, command)], cwd=folder, env=environment, text=True)
 
 
-def install_and_run_demo(source: object, folder: Path) -> None:
+def install_and_run_example(source: object, folder: Path) -> None:
     venv.create(folder, with_pip=False)
     python = folder / "bin" / "python"
     (packages,) = folder.glob("lib/python*/site-packages")
@@ -30,13 +30,15 @@ def install_and_run_demo(source: object, folder: Path) -> None:
     data = [path.relative_to(sources) for path in sources.rglob("*.*") if path.suffix not in (".py", ".pyc")]
     assert Path("py.typed") in data
     assert all((home / path).exists() for path in data), "the package lacks one of its data files"
-    result = json.loads(run(folder / "bin" / "adlcert", "demo", "--json", folder=folder))
-    assert result["verified"]
-    print(f"{source}: the demo verified a bound of {result['bound']}")
+    readme = (CHECKOUT / "README.md").read_text("utf-8")
+    example, output = (re.findall(rf"```{kind}\n(.*?)```", readme, re.DOTALL)[0] for kind in ("sh", "text"))
+    printed = run("sh", "-ec", f'PATH="{folder / "bin"}:$PATH"\n{example}', folder=folder)
+    assert set(output.splitlines()) - {"…"} <= set(printed.splitlines()), printed
+    print(f"{source}: the README's first example ran")
 
 
 with tempfile.TemporaryDirectory() as name:
     scratch = Path(name).resolve()
     run(sys.executable, "-m", "build", "--wheel", "--outdir", scratch, CHECKOUT, folder=scratch)
-    install_and_run_demo(next(scratch.glob("*.whl")), scratch / "from-wheel")
-    install_and_run_demo(f"git+{CHECKOUT.as_uri()}", scratch / "from-git")
+    install_and_run_example(next(scratch.glob("*.whl")), scratch / "from-wheel")
+    install_and_run_example(f"git+{CHECKOUT.as_uri()}", scratch / "from-git")

@@ -46,7 +46,7 @@ def test_the_python_examples_run(page, fresh_code_only, capsys):
     runnable = [code for code in blocks(page, "python") if "hf:" not in code and "from_pretrained" not in code]
     for code in runnable:
         exec(code, names)
-    if page == "README.md":  # a replay gives every machine the same output
+    if page in ("README.md", "docs/metrics.md"):  # a replay gives every machine the same output
         printed = capsys.readouterr().out.splitlines()
         assert set(blocks(page, "text")[0].splitlines()) - {"…"} <= set(printed)
 
