@@ -10,7 +10,8 @@ from adlcert.errors import ClaimRejected, InputError
 
 if TYPE_CHECKING:
     from adlcert.api.bounds import bounds
-    from adlcert.api.certify import certify, check
+    from adlcert.api.certify import certify
+    from adlcert.api.check import check
     from adlcert.api.export import export
     from adlcert.api.extend import extend
     from adlcert.api.holdout import holdout
@@ -27,7 +28,7 @@ _HOMES: dict[str, str] = {
     "bounds": "api.bounds",
     "Certificate": "api.results",
     "certify": "api.certify",
-    "check": "api.certify",
+    "check": "api.check",
     "export": "api.export",
     "extend": "api.extend",
     "holdout": "api.holdout",

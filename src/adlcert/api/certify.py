@@ -1,4 +1,4 @@
-"""`certify` and `check`: a bound for a trained network, from its training data alone."""
+"""`certify`: a bound for a trained network, from its training data alone."""
 
 from dataclasses import replace
 
@@ -8,8 +8,6 @@ from adlcert.api.recording import Read
 from adlcert.api.request import CertifyRequest, taking
 from adlcert.api.results import Certificate, setting_of
 from adlcert.api.sources import model_and_data
-from adlcert.certificate.assumptions import assumptions
-from adlcert.certificate.budget import budget_of
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.goal import PLAIN
 from adlcert.certificate.mistakes import plain_error
@@ -19,7 +17,6 @@ from adlcert.errors import refuse
 from adlcert.methods.decoded.method import DecodedMethod
 from adlcert.methods.estimator.method import EstimatorMethod
 from adlcert.methods.structure import flops_per_example
-from adlcert.report.checkup import Checkup
 from adlcert.report.claims import Measured
 
 MOST_FLOPS_FOR_DISPLAY = 1e12  # past this, the original's training error is measured on part of the sample
@@ -31,36 +28,15 @@ def certify(request: CertifyRequest) -> Certificate:
 
     By default the claim is about the network that the certificate's message decodes to, which `export` returns.
     """
-    method, read, error, found = _prepare(request := _in_order(request))
+    model, data = model_and_data(request.model, request.data)
+    method, read, error, found = prepare_to_certify(request := replace(request, model=model, data=data))
     refuse(found)
     return certificate_by(method, read, request, error)
 
 
-@taking(CertifyRequest)
-def check(request: CertifyRequest) -> Checkup:
-    """Read everything as `certify` would, without searching. The result lists every obstacle, and is false if any."""
-    method, (evidence, _, options, _), error, found = _prepare(_in_order(request))
-    described, seconds = method.forecast(evidence, budget_of(request.delta, evidence.terms), timed=not found)
-    shapes = {name: tuple(tensor.shape) for name, tensor in evidence.reference.items()}
-    return Checkup(
-        setting=setting_of(evidence.sample),
-        shapes={name: tuple(shape) for name, shape in (options.layout or {}).items()},
-        described={name: shape for name, shape in shapes.items() if name in described},
-        kept={name: shape for name, shape in shapes.items() if name not in described},
-        reference=evidence.terms.reference,
-        error=error,
-        seconds=seconds,
-        assumptions=assumptions(evidence, method.proof, options),
-        obstacles=found,
-    )
-
-
-def _in_order(request: CertifyRequest) -> CertifyRequest:
-    model, data = model_and_data(request.model, request.data)
-    return replace(request, model=model, data=data)
-
-
-def _prepare(request: CertifyRequest) -> tuple[DecodedMethod | EstimatorMethod, Read, Measured | None, list[str]]:
+def prepare_to_certify(
+    request: CertifyRequest,
+) -> tuple[DecodedMethod | EstimatorMethod, Read, Measured | None, list[str]]:
     moving = request.moving or ("head" if request.pretrained else "all")
     methods: dict[str, DecodedMethod | EstimatorMethod] = {
         "code": DecodedMethod(request.effort, moving, imitates=request.unlabeled is not None),

@@ -63,7 +63,16 @@ def train(request: TrainRequest) -> Certificate:
     result's `model` is the trained network.
     """
     model, data = model_and_data(request.model, request.data)
-    request = replace(request, model=model, data=data)
+    method, read, found = prepare_to_train(request := replace(request, model=model, data=data))
+    refuse(found)
+    with progress_kept():
+        certificate = certificate_by(method, read, request)
+        if request.save is not None and read.evidence.processes.rank == 0:
+            certificate.save_weights(request.save)
+    return certificate
+
+
+def prepare_to_train(request: TrainRequest) -> tuple[ReplayMethod, Read, list[str]]:
     if request.weights is not None or request.unlabeled is not None:
         raise InputError("`train` takes neither weights nor unlabeled data. To start from weights, give `reference`.")
     if request.reference not in (None, "builtin") and not request.pretrained:
@@ -78,12 +87,7 @@ def train(request: TrainRequest) -> Certificate:
     if request.pretrained and not read.evidence.terms.pretrained:
         raise InputError("--pretrained needs weights to start from. Give them with --reference, or name an hf: model.")
     read = _without_own_weights(read)
-    refuse(obstacles(method, read, request))
-    with progress_kept():
-        certificate = certificate_by(method, read, request)
-        if request.save is not None and read.evidence.processes.rank == 0:
-            certificate.save_weights(request.save)
-    return certificate
+    return method, read, obstacles(method, read, request)
 
 
 def _without_own_weights(read: Read) -> Read:

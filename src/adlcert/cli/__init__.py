@@ -10,7 +10,8 @@ from typer.core import TyperGroup
 
 import adlcert
 from adlcert.cli.bounds import bounds
-from adlcert.cli.certify import certify_or_check
+from adlcert.cli.certify import certify
+from adlcert.cli.check import check
 from adlcert.cli.demo import demo
 from adlcert.cli.deploy import export, predict
 from adlcert.cli.given import extend, holdout
@@ -63,10 +64,8 @@ def _root(
     """Prove how often a model will be wrong on new data, in a certificate that anyone can re-check."""
 
 
-for command in (train, holdout, extend, verify, predict, export, demo, bounds, plan, paper):
+for command in (train, holdout, certify, extend, verify, predict, export, demo, check, bounds, plan, paper):
     app.command()(command)
-app.command("certify", help="Bound a trained network's error from its training data alone.")(certify_or_check)
-app.command("check", help="Show what `certify` would read and do, and every obstacle.")(certify_or_check)
 
 
 def main() -> None:

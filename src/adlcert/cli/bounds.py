@@ -12,9 +12,12 @@ from adlcert.cli.output import Json, recipe_arguments, report_to, show
 def bounds(
     context: Context,
     model: options.Model,
-    weights: Annotated[str, Option(help="The trained weights.")],
-    data: options.Data,
-    reference: options.Reference = None,
+    weights: Annotated[str, Option(help="A file of trained weights for --model.")],
+    data: Annotated[str, Option(help=f"The training examples: {options.FORMS}.")],
+    reference: Annotated[
+        str | None,
+        Option(help="Weights to measure norms from, such as the initial ones, or `builtin`. Default: zeros."),
+    ] = None,
     input_norm: Annotated[
         float | None, Option(help="A bound on the Euclidean norm of every possible input. Images in [0, 1] need none.")
     ] = None,

@@ -1,8 +1,7 @@
-"""`adlcert certify` and `adlcert check`, which take the same options."""
+"""`adlcert certify`, and what the commands that issue a certificate share."""
 
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,35 +10,34 @@ from typer import Context, Exit, Option
 from adlcert.cli import options
 from adlcert.cli.output import Json, first_process, recipe_arguments, report_to, show, under_torchrun
 from adlcert.errors import InputError
-from adlcert.report.result import Result
 
 
-def certify_or_check(
+def certify(
     context: Context,
-    data: options.Data,
+    data: Annotated[str, Option(help=f"The training examples: {options.FORMS}.")],
+    out: options.Out,
     model: options.OwnModel = None,
     weights: options.Weights = None,
     reference: options.Reference = None,
-    out: Annotated[Path | None, Option(help="Where `certify` writes the certificate.")] = None,
     report: options.Report = None,
-    effort: Annotated[str, Option(help="How long to search: quick, normal or thorough.")] = "normal",
+    effort: options.Effort = "normal",
     metrics: options.Metrics = None,
     group: options.Group = None,
     positive: options.Positive = None,
     cap: options.Cap = None,
     min_sensitivity: options.MinSensitivity = None,
-    method: Annotated[str, Option(help="code, or estimator for a linear or depth-2 erf network.")] = "code",
+    method: Annotated[str, Option(help=options.METHOD, show_default=False)] = "code",
     unlabeled: options.Unlabeled = None,
     test: options.Test = None,
     pretrained: options.Pretrained = False,
-    moving: Annotated[str | None, Option(help="all, or head (the default with --pretrained).")] = None,
+    moving: options.Moving = None,
     tried: options.Tried = 1,
     extra_bits: options.ExtraBits = 0,
     delta: options.Delta = 0.05,
-    seed: Annotated[int, Option(help="Steers only the search.")] = 0,
+    seed: Annotated[int, Option(help=options.SEED)] = 0,
     device: options.Device = "auto",
     repeats: options.Repeats = False,
-    allow_chance: Annotated[bool, Option("--allow-chance", help="Accept a model no better than guessing.")] = False,
+    allow_chance: options.AllowChance = False,
     model_arguments: options.ModelArguments = None,
     label: options.Label = None,
     drop: options.Drop = None,
@@ -47,17 +45,16 @@ def certify_or_check(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    from adlcert.api.certify import certify, check
+    """Bound a network's error from its training data alone.
+
+    The bound covers a compressed copy of the network, which `predict` runs and `export` writes. The search for that
+    copy starts from --weights, if you give them.
+    """
+    from adlcert.api.certify import certify as recipe
 
     arguments = recipe_arguments(context)
     require_outputs(arguments, out=out, report=report)
-    if context.info_name == "check":
-        show(checkup := check(**arguments), as_json)
-        report_to(report, partial(_report_checkup, checkup, arguments))
-        raise Exit(0 if checkup else 2)
-    if out is None:
-        raise InputError("Name the certificate's file with --out.")
-    issue_to(out, report, as_json, certify, arguments)
+    issue_to(out, report, as_json, recipe, arguments)
 
 
 def issue_to(
@@ -82,13 +79,6 @@ def saved_and_shown(certificate: Any, out: Path, report: Path | None, as_json: b
         certificate.save(out)
     show(certificate, as_json)
     report_to(report, certificate.report)
-
-
-def _report_checkup(checkup: Result, arguments: dict[str, Any], path: Path) -> None:
-    from adlcert.api.calls import write_report
-    from adlcert.report.page import as_page
-
-    write_report(path, as_page("Check before certifying", checkup.document(), alarming=not checkup), arguments)
 
 
 def require_outputs(arguments: dict[str, Any], **outputs: Path | None) -> None:

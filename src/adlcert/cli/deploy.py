@@ -10,22 +10,26 @@ from adlcert.cli import options
 from adlcert.cli.output import Json, recipe_arguments
 from adlcert.report.terminal import printable
 
-Saved = Annotated[str | None, Option(help="The certified weights, such as those that `train --save` wrote.")]
+Saved = Annotated[str | None, Option(help="The certified weights: the file of `train --save`, or your own if covered.")]
 
 
 def export(
     context: Context,
     certificate: options.CertificateFile,
     out: Annotated[Path, Option(help="The file to write: safetensors, or ONNX if it ends in .onnx.")],
-    model: options.OwnModel = None,
+    model: options.SameModel = None,
     weights: Saved = None,
-    data: Annotated[str | None, Option(help="The examples, to train the weights of `train` again.")] = None,
-    reference: options.Reference = None,
-    model_arguments: options.ModelArguments = None,
-    preprocess: options.Preprocess = None,
+    data: Annotated[str | None, Option(help="In place of --weights: the data of `train`, to train again.")] = None,
+    reference: options.SameReference = None,
+    model_arguments: options.SameArguments = None,
+    preprocess: options.SamePreprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Write the certified network, as weights or as ONNX."""
+    """Write the certified network, as weights or as ONNX.
+
+    A certificate from `train` needs --weights or --data. One from `certify` holds its compressed network. Both need
+    their --model, unless it is built in. `holdout` and `extend` cover your own model, so there is nothing to export.
+    """
     from adlcert.api.export import export as recipe
     from adlcert.api.resuming import progress_kept
 
@@ -37,17 +41,22 @@ def export(
 def predict(
     context: Context,
     certificate: options.CertificateFile,
-    data: Annotated[str, Option(help="The new inputs, in any form that `train` reads. Labels are ignored.")],
+    data: Annotated[str, Option(help="The new inputs, in the form of the certified data. Labels are ignored.")],
     out: Annotated[Path, Option(help="The CSV file to write, with a column `prediction`.")],
-    model: options.OwnModel = None,
+    model: options.SameModel = None,
     weights: Saved = None,
-    reference: options.Reference = None,
+    reference: options.SameReference = None,
     device: options.Device = "auto",
-    model_arguments: options.ModelArguments = None,
-    preprocess: options.Preprocess = None,
+    model_arguments: options.SameArguments = None,
+    preprocess: options.SamePreprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Run the certified network on new data."""
+    """Run the certified model on new data.
+
+    A certificate from `train` needs --weights, the file of `train --save`. One from `certify` holds its compressed
+    network. Both need their --model, unless it is built in. After `holdout` or `extend`, --model and --weights name the
+    model that is covered. The claim is not re-checked: `verify` does that.
+    """
     from adlcert.api.predict import predict as recipe
 
     count = len(recipe(**recipe_arguments(context), out=out))

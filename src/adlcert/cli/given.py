@@ -1,5 +1,6 @@
 """`adlcert holdout` and `adlcert extend`, which take any model."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
@@ -11,7 +12,7 @@ from adlcert.cli.output import Json, recipe_arguments
 
 def holdout(
     context: Context,
-    data: Annotated[str, Option(help="The test set: a file, a folder of images, or `inputs,labels`.")],
+    data: Annotated[str, Option(help=f"The test set, which the model never saw: {options.FORMS}.")],
     out: options.Out,
     model: Annotated[str | None, Option(help=options.ANY_MODEL)] = None,
     weights: options.Weights = None,
@@ -22,7 +23,7 @@ def holdout(
     cap: options.Cap = None,
     min_sensitivity: options.MinSensitivity = None,
     report: options.Report = None,
-    tried: Annotated[int, Option(help="How many models were scored on this test set.")] = 1,
+    tried: Annotated[int, Option(help="How many models were scored on this test set. It loosens the bound.")] = 1,
     extra_bits: options.ExtraBits = 0,
     delta: options.Delta = 0.05,
     device: options.Device = "auto",
@@ -34,7 +35,10 @@ def holdout(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Certify any model on a test set."""
+    """Certify any model on a test set.
+
+    Give the --model, or a file of its --predictions.
+    """
     from adlcert.api.holdout import holdout as recipe
 
     arguments = recipe_arguments(context)
@@ -45,26 +49,29 @@ def holdout(
 def extend(
     context: Context,
     certificate: options.CertificateFile,
-    data: options.Data,
+    data: options.SameData,
     unlabeled: Annotated[str, Option(help="Fresh inputs, which neither model has seen. They need no labels.")],
     other: Annotated[str, Option(help=f"The model to cover. {options.ANY_MODEL}")],
-    out: options.Out,
+    out: Annotated[Path, Option(help="Where to write the new certificate.")],
     other_weights: options.OtherWeights = None,
     other_arguments: options.OtherArguments = None,
     other_classes: options.OtherClasses = None,
     other_preprocess: options.OtherPreprocess = None,
-    model: options.OwnModel = None,
-    weights: options.Weights = None,
-    reference: options.Reference = None,
+    model: options.SameModel = None,
+    weights: Annotated[str | None, Option(help="The weights of --model, if `verify` needs them.")] = None,
+    reference: options.SameReference = None,
     report: options.Report = None,
     device: options.Device = "auto",
-    model_arguments: options.ModelArguments = None,
-    label: options.Label = None,
-    classes: options.Classes = None,
-    preprocess: options.Preprocess = None,
+    model_arguments: options.SameArguments = None,
+    label: options.SameLabel = None,
+    classes: options.SameClasses = None,
+    preprocess: options.SamePreprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Carry a certificate over to another model, with unlabeled inputs."""
+    """Carry a certificate over to another model, with unlabeled inputs.
+
+    The new bound adds how often the two models disagree, so --other may have been trained on all of --data.
+    """
     from adlcert.api.extend import extend as recipe
 
     arguments = recipe_arguments(context)

@@ -1,6 +1,5 @@
 """`adlcert train`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
@@ -12,22 +11,24 @@ from adlcert.cli.output import Json, recipe_arguments
 
 def train(
     context: Context,
-    data: Annotated[str, Option(help="The examples: a file, a folder of images, or `inputs,labels`.")],
+    data: options.Data,
     out: options.Out,
     model: options.OwnModel = None,
-    save: Annotated[Path | None, Option(help="Where to write the trained weights, as safetensors.")] = None,
-    effort: Annotated[str, Option(help="How long to train: quick, normal or thorough.")] = "normal",
+    save: options.Save = None,
+    effort: options.Effort = "normal",
     metrics: options.Metrics = None,
     group: options.Group = None,
     positive: options.Positive = None,
     cap: options.Cap = None,
     min_sensitivity: options.MinSensitivity = None,
-    held: Annotated[float | None, Option(help="The share to hold out. By default it follows the data's size.")] = None,
-    epochs: Annotated[float | None, Option(help="By default, as many as the effort affords.")] = None,
-    rate: Annotated[float | None, Option(help="The highest learning rate.")] = None,
-    batch: Annotated[int | None, Option(help="The examples in one step.")] = None,
-    dials: Annotated[str | None, Option(help='JSON for the other dials, such as {"mirror": true}.')] = None,
-    reference: Annotated[str | None, Option(help="Weights to start from. They need --pretrained.")] = None,
+    held: options.Held = None,
+    epochs: options.Epochs = None,
+    rate: options.Rate = None,
+    batch: options.Batch = None,
+    dials: options.Dials = None,
+    reference: Annotated[
+        str | None, Option(help="A file of pretrained weights to start from. Add --pretrained.")
+    ] = None,
     pretrained: options.Pretrained = False,
     test: options.Test = None,
     report: options.Report = None,
@@ -43,7 +44,10 @@ def train(
     preprocess: options.Preprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Train a network, with a bound on its error that anyone can replay."""
+    """Train a network, with a bound on its error that anyone can replay.
+
+    It learns from part of the data, and the bound comes from its mistakes on the rest.
+    """
     from adlcert.api.train import train as recipe
 
     arguments = recipe_arguments(context)

@@ -20,12 +20,18 @@ class Rejected(Exception):
 def verify(
     context: Context,
     certificate: options.CertificateFile,
-    data: options.Data,
-    model: options.OwnModel = None,
-    reference: options.Reference = None,
-    weights: options.Weights = None,
-    unlabeled: options.Unlabeled = None,
-    predictions: options.Predictions = None,
+    data: options.SameData,
+    model: options.SameModel = None,
+    reference: options.SameReference = None,
+    weights: Annotated[
+        str | None,
+        Option(
+            help="Trained weights. Needed if the certificate covers weights of your own. For "
+            " `train`, optional: confirms that the saved file is the certified network."
+        ),
+    ] = None,
+    unlabeled: Annotated[str | None, Option(help="The unlabeled inputs, if the certificate was made with any.")] = None,
+    predictions: Annotated[str | None, Option(help="The file of predictions, if `holdout` was given one.")] = None,
     other: Annotated[str | None, Option(help="The model that `extend` carried the certificate over to.")] = None,
     other_weights: options.OtherWeights = None,
     other_arguments: options.OtherArguments = None,
@@ -33,14 +39,20 @@ def verify(
     other_preprocess: options.OtherPreprocess = None,
     report: options.Report = None,
     device: options.Device = "auto",
-    model_arguments: options.ModelArguments = None,
-    label: options.Label = None,
-    group: options.Group = None,
-    classes: options.Classes = None,
-    preprocess: options.Preprocess = None,
+    model_arguments: options.SameArguments = None,
+    label: options.SameLabel = None,
+    group: Annotated[
+        str | None, Option(help="The column or key of the groups. Default: that in the certificate.")
+    ] = None,
+    classes: options.SameClasses = None,
+    preprocess: options.SamePreprocess = None,
     as_json: Json = False,
 ) -> None:
-    """Re-check a certificate. The exit status is 1 if its claim does not hold."""
+    """Re-check a certificate. The exit status is 1 if its claim does not hold.
+
+    Give the files that it was made from. For a built-in network, --data is enough. A certificate from `train` is
+    checked by training again.
+    """
     from adlcert.api.calls import require_no_input
     from adlcert.api.results import report_rejection
     from adlcert.api.verify import verify as recipe

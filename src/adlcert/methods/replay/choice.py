@@ -54,11 +54,26 @@ def choose_recipe(evidence: Evidence, effort: str, dials: Mapping[str, Any]) -> 
     recipe = Recipe(**dials)
     if not recipe.trains:
         return recipe
-    fixed = {*dials, "length"} if "epochs" in dials else set(dials)
-    chooser = _Chooser(evidence, *parts_of(recipe, evidence), fixed, ALLOWANCES[effort])
+    chooser = _Chooser(evidence, *parts_of(recipe, evidence), _fixed(dials), ALLOWANCES[effort])
     first = chooser.repeatable(chooser.head_if_need_be(recipe))
     best = chooser.improved(chooser.augmented(first))
     return chooser.shortest(chooser.repeatable(best) if best.length > first.length else best)
+
+
+def outline(evidence: Evidence, effort: str, dials: Mapping[str, Any]) -> tuple[Recipe, float]:
+    """The recipe to start from, and the work of the trials if none helps, in runs of it. No held example is read."""
+    recipe = Recipe(**dials)
+    if not recipe.trains or recipe.moving == "head":
+        return recipe, 0
+    seen = parts_of(recipe, evidence)[0]
+    chooser = _DryChooser(evidence, seen, seen, _fixed(dials), ALLOWANCES[effort])
+    if chooser.must_freeze(first := chooser.affordable(recipe)):
+        return replace(recipe, moving="head"), 0
+    return first, chooser.trials(first)
+
+
+def _fixed(dials: Mapping[str, Any]) -> set[str]:
+    return {*dials, "length"} if "epochs" in dials else set(dials)
 
 
 @dataclass
@@ -74,13 +89,15 @@ class _Chooser:
     scores: dict[Recipe, float] = field(default_factory=dict)
 
     def head_if_need_be(self, recipe: Recipe) -> Recipe:
-        """A pretrained body that is too slow to train for this effort stays frozen."""
         whole = self.affordable(recipe)
+        return self.affordable(replace(recipe, moving="head")) if self.must_freeze(whole) else whole
+
+    def must_freeze(self, whole: Recipe) -> bool:
+        """A pretrained body that is too slow to train for this effort stays frozen."""
         job = self._job(whole)
         if not job.pretrained or self.fixed & {"moving", "length"} or self._work(whole) <= self.allowance.operations:
-            return whole
-        has_head = last_layer(job.architecture.with_weights(job.start), job.seen)
-        return self.affordable(replace(recipe, moving="head")) if has_head else whole
+            return False
+        return bool(last_layer(job.architecture.with_weights(job.start), job.seen))
 
     def affordable(self, recipe: Recipe) -> Recipe:
         if not (settings := self._settings(recipe)).steps:
@@ -212,3 +229,16 @@ class _Chooser:
 
     def _has_images(self, recipe: Recipe) -> bool:
         return any(map(is_image, tree_leaves(self._job(recipe).seen.take(torch.arange(1)))))
+
+
+class _DryChooser(_Chooser):
+    """Counts the work of trials, and runs none."""
+
+    def trials(self, recipe: Recipe) -> float:
+        if not self._settings(recipe).steps:
+            return 0
+        self.improved(self.augmented(recipe))
+        return self.spent / self._work(recipe)
+
+    def _trial(self, recipe: Recipe, doing: str, judge: Callable[[Network], T]) -> None:
+        self.spent += self._work(recipe)
