@@ -16,7 +16,10 @@ def bounds(
     data: Annotated[str, Option(help=f"The training examples: {options.FORMS}.")],
     reference: Annotated[
         str | None,
-        Option(help="Weights to measure norms from, such as the initial ones, or `builtin`. Default: zeros."),
+        Option(
+            help="Weights to measure norms from, such as the initial ones, or `builtin`. Default: zeros, "
+            "or an hf: model's own."
+        ),
     ] = None,
     input_norm: Annotated[
         float | None, Option(help="A bound on the Euclidean norm of every possible input. Images in [0, 1] need none.")

@@ -1,12 +1,13 @@
 """`adlcert train`."""
 
+import sys
 from typing import Annotated
 
 from typer import Context, Option
 
 from adlcert.cli import options
 from adlcert.cli.certify import issue_to, require_outputs
-from adlcert.cli.output import Json, recipe_arguments
+from adlcert.cli.output import Json, first_process, recipe_arguments
 
 
 def train(
@@ -53,3 +54,5 @@ def train(
     arguments = recipe_arguments(context)
     require_outputs(arguments, out=out, save=save, report=report)
     issue_to(out, report, as_json, recipe, arguments)
+    if save is None and first_process():
+        print("No weights were saved. `predict` needs them: add --save, or run `export --data`.", file=sys.stderr)

@@ -27,7 +27,7 @@ def verify(
         str | None,
         Option(
             help="Trained weights. Needed if the certificate covers weights of your own. For "
-            " `train`, optional: confirms that the saved file is the certified network."
+            "`train`, optional: confirms that the saved file is the certified network."
         ),
     ] = None,
     unlabeled: Annotated[str | None, Option(help="The unlabeled inputs, if the certificate was made with any.")] = None,

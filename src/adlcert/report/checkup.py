@@ -72,7 +72,12 @@ class Checkup(Result):
     def _verdict(self) -> str:
         if self.seconds is None:
             return f"`{self.command}` would refuse this."
-        return f"Nothing stands in the way. `{self.command}` will take about {duration(self.seconds)}."
+        time = f"`{self.command}` will take about {duration(self.seconds)}."
+        if self.forecast and (wanted := self.min_sensitivity):
+            expected = self.forecast.pilot.statements if self.forecast.pilot else self.forecast.best
+            if any(each.name == "sensitivity" and each.bound < wanted for each in expected):
+                return f"{time} It will probably hold out too few positives for a sensitivity of {100 * wanted:g}%."
+        return f"Nothing stands in the way. {time}"
 
     def _network(self) -> list[tuple[str, str]]:
         if self.command == "train":
@@ -103,10 +108,7 @@ class Checkup(Result):
         else:
             said += f"A pilot run learned from {pilot.trained:,} of the former, "
             said += f"and {pilot.scored:,} of them were scored by cross-validation."
-            said += " It was cut short, so expect `train` to do better." * pilot.shortened
-        wanted = self.min_sensitivity
-        if wanted and any(each.name == "sensitivity" and each.bound < wanted for each in shown):
-            said += f" The held-out positives are probably too few to certify a sensitivity of {100 * wanted:g}%."
+            said += " It was cut short, so `train` may well do better." * pilot.shortened
         return [Heading("Forecast, not a guarantee"), Table(rows, header), Paragraph(said), Paragraph(CHOICES)]
 
 

@@ -40,6 +40,7 @@ FOLDS = 4
 MOST_EXAMPLES = 10_000
 LEAST_EXAMPLES = 200  # if no more are affordable, there is no pilot
 FORWARD = 1 / 3  # of the work of training on an example
+FEW_STEPS = 128  # a run as short as this gains more from its steps than from its examples
 USUAL_SHIFT = 1.25  # a threshold of the usual length in bits
 
 
@@ -85,7 +86,7 @@ def plan(evidence: Evidence, budget: Budget, effort: str, dials: Mapping[str, An
     shapes = {name: tuple(tensor.shape) for name, tensor in job.start.items()}
     trained = {name for name, each in network.module.named_parameters() if each.requires_grad and recipe.trains}
     head = last_layer(network, job.seen) if recipe.trains and (job.pretrained or recipe.moving == "head") else None
-    seconds = _seconds_to_score(network, evidence.sample) * len(held)
+    seconds = _seconds_to_score(network, seen if len(seen) else held) * len(held)
     if recipe.moving == "head" and recipe.trains:
         if head is None:
             return Plan(shapes, set(), ["The model does not end in a dense layer that could be trained alone."])
@@ -128,18 +129,20 @@ def _pilot(evidence: Evidence, recipe: Recipe, seen: Sample, head_only: bool) ->
     for training, rows in _folds(pool):
         job, scored = job_of(recipe, evidence, training), pool.subset(rows)
         settings = job.settings(recipe)
-        work = cost(Run(settings, job)).of(settings)
-        if work > OPERATIONS and not folds:
-            if (steps := settings.steps * OPERATIONS / work) < PILOT_STEPS:
+        one_step = cost(Run(settings, job)).of(replace(settings, steps=1))
+        steps = max(settings.steps, min(FEW_STEPS, whole.settings(recipe).steps))
+        if steps * one_step > OPERATIONS:
+            if (steps := int(OPERATIONS / one_step)) < PILOT_STEPS:
                 return None
-            recipe, shortened = replace(recipe, epochs=steps / (len(training) // settings.batch)), True
+            shortened = True
+        run = replace(recipe, epochs=steps / (len(training) // settings.batch))
         try:
-            network = job.finished(replay(recipe, job, device=evidence.device))
+            network = job.finished(replay(run, job, device=evidence.device))
         except Diverged:
             return None
         void = torch.from_numpy(np.isin(scored.identities, training.identities) & (not evidence.terms.repeats))
         folds.append((rows, _scores(network.with_weights(tensors(network.module), evidence.device), scored), void))
-        size, spent = len(training), spent + work + to_score * len(pool if head_only else scored)
+        size, spent = len(training), spent + steps * one_step + to_score * len(pool if head_only else scored)
         if spent * (1 + 1 / len(folds)) > OPERATIONS:
             break
     rows, scores, void = map(torch.cat, zip(*folds, strict=True))
