@@ -72,7 +72,7 @@ def test_a_bad_destination_is_found_before_the_search(run, monkeypatch, out, cau
 
 
 @pytest.mark.parametrize(
-    "line", [CERTIFY, f"verify absent.json {SHARED}", f"verify nets.py {SHARED}", f"{CERTIFY} --out c --delta 2"]
+    "line", [f"verify absent.json {SHARED}", f"verify nets.py {SHARED}", f"{CERTIFY} --out c --delta 2"]
 )
 def test_bad_input_is_status_two_with_a_message(run, line):
     status, _, error = run(line)

@@ -53,7 +53,7 @@ class CheckRequest(Request):
 
     def named_command(self) -> str | None:
         given = {name for name, value in vars(self).items() if value is not None and value is not False}
-        signs = {self.command: f"--command {self.command}"} if self.command else dict[str, str]()
+        signs: dict[str, str] = {self.command: f"--command {self.command}"} if self.command else {}
         for command, names in ONLY.items():
             for name in filter(given.__contains__, names):
                 signs.setdefault(command, f"--{name.replace('_', '-')}")
