@@ -10,7 +10,7 @@ PRICE_FACTOR = 1.75
 DISAGREEMENT_WEIGHT = 0.37  # in the loss: disagreement enters a bound once, and the error about 1.7 times
 
 
-def estimated_bound(error: float, bits: float, examples: int) -> float:
+def estimated_bound(error: float, bits: float, examples: float) -> float:
     """The largest p with kl(error, p) ≤ bits · ln 2 / examples."""
 
     def excess(p: float) -> float:
@@ -20,7 +20,7 @@ def estimated_bound(error: float, bits: float, examples: int) -> float:
     return float(brentq(excess, error, top)) if error < top and excess(top) > 0 else 1.0
 
 
-def price_of_a_nat(error: float, loss: float, bits: float, examples: int) -> float:
+def price_of_a_nat(error: float, loss: float, bits: float, examples: float) -> float:
     """The summed loss that one nat of description is worth, from the slopes of the bound."""
     error = min(max(error, 0.5 / examples), 0.9)
     bound = min(estimated_bound(error, bits, examples), 0.999)

@@ -1,7 +1,7 @@
 """What a search is asked to do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, Self
 
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from adlcert.certificate.budget import Budget
 from adlcert.certificate.evidence import Evidence
+from adlcert.certificate.goal import PLAIN, Goal
 from adlcert.certificate.network import Network
 from adlcert.certificate.processes import Processes
 from adlcert.certificate.sample import Sample
@@ -23,8 +24,9 @@ class Problem:
     architecture: Network
     reference: State
     sample: Sample
+    goal: Goal = PLAIN
     pretrained: bool = False  # the reference is worth keeping
-    imitated: Tensor | None = None  # the user's network's classes for the sample, when disagreement counts too
+    imitated: Tensor | None = None  # the user's network's answers for the sample, when disagreement counts too
     delta: Fraction = Fraction(1, 20)  # the share of δ that is left for the sample
     extra_bits: int = 0
     seed: int = 0
@@ -39,6 +41,7 @@ class Problem:
             architecture=evidence.architecture,
             reference=evidence.reference,
             sample=evidence.sample,
+            goal=evidence.goal,
             pretrained=evidence.terms.pretrained,
             delta=budget.delta,
             extra_bits=budget.bits,
@@ -47,7 +50,14 @@ class Problem:
             processes=evidence.processes,
         )
 
+    @property
+    def is_plain(self) -> bool:
+        """The error over single examples."""
+        return self.goal == PLAIN and self.sample.groups is None
+
     def build(self, state: State) -> tuple[nn.Module, Network]:
         """A whole module that holds `state`, and as much of it as the sample must pass through."""
         whole = self.architecture.with_weights(state, self.device)
-        return whole.module, Network(self.unfrozen(whole.module), device=self.device) if self.unfrozen else whole
+        if self.unfrozen is None:
+            return whole.module, whole
+        return whole.module, replace(whole, module=self.unfrozen(whole.module), probabilities=False)

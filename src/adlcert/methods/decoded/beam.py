@@ -4,6 +4,7 @@ It sees the correlations among features, which the diagonal Gaussian of the gene
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,8 +12,8 @@ from torch import Tensor
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.proofs.decoded.codebook import STATES, placement, table
 from adlcert.certificate.proofs.decoded.message import STAGE_BITS, Anchor, Description, Part, Spread, write
+from adlcert.methods.decoded.objective import Classes, objective_of
 from adlcert.methods.decoded.trellis import BRANCHES
-from adlcert.methods.estimate import estimated_bound
 from adlcert.methods.problem import Effort, Problem
 
 MOST_FEATURES, MOST_EXAMPLES = 2048, 2**15
@@ -25,20 +26,21 @@ AMPLIFY = 16  # likewise: it lifts the margins clear of the tolerance
 
 def beam_messages(problem: Problem, weight: str, effort: Effort) -> list[Bits]:
     """One message, or none if the layer does not suit. The sample must hold the layer's features."""
-    outputs, size = problem.reference[weight].shape
-    if outputs > 2 or size > MOST_FEATURES:
+    (outputs, size), objective = problem.reference[weight].shape, objective_of(problem)
+    if outputs > 2 or size > MOST_FEATURES or not isinstance(objective, Classes):
         return []
     few = problem.sample.few(MOST_EXAMPLES)
     features, labels = next(few.batches(len(few)))
     assert isinstance(features, Tensor)
     # Only the first row is coded. It scores class 0 of two outputs, or class 1 if it is alone.
-    fit = LeastSquares(features * (2 * labels[:, None] - 1) * (1 if outputs == 1 else -1))
+    signed = features * (2 * labels[:, None] - 1) * (1 if outputs == 1 else -1)
+    fit = LeastSquares(signed, objective_of(replace(problem, sample=few, imitated=None)).weights)
 
     def attempt(stages: int, width: int) -> tuple[float, int, Bits]:
         scale, path, error = fit.best_path(stages, width)
         part = Part(Anchor.ZERO, spread=Spread(1, (1, 1), scale + AMPLIFY))
         message = write(Description({weight: part}, path), problem.reference)
-        return estimated_bound(error, len(message) + problem.extra_bits, len(problem.sample)), stages, message
+        return objective.estimate(error, len(message)), stages, message
 
     # Each length has a codebook of its own, so each is a fresh draw.
     (width, count), (_, middle, _) = BEAMS[effort], min(attempt(n, 64) for n in LENGTHS if n == 4 or n <= size)
@@ -46,11 +48,12 @@ def beam_messages(problem: Problem, weight: str, effort: Effort) -> list[Bits]:
 
 
 class LeastSquares:
-    def __init__(self, signed: Tensor) -> None:
+    def __init__(self, signed: Tensor, weights: Tensor) -> None:
         """Each row is an example's features times its label, ±1."""
-        self._signed, exact = signed, signed.double()
+        self._signed, self._weights, roots = signed, weights, weights.double().sqrt()[:, None]
+        exact = signed * roots
         values, self._axes = torch.linalg.eigh(exact.T @ exact)
-        self._curvature, self._pull = values.clamp_min(0), exact.sum(0) @ self._axes
+        self._curvature, self._pull = values.clamp_min(0), exact.mul_(roots).sum(0) @ self._axes
 
     def best_path(self, stages: int, width: int) -> tuple[int, tuple[int, ...], float]:
         """The scale, the path with the fewest mistakes among those that the beam ends with, and its error."""
@@ -74,8 +77,8 @@ class LeastSquares:
             normals = torch.cat([normals[parents], new.flatten(0, 1)[kept]], 1)
         signed = self._signed[:, order]
         finalists = mean + normals[: MOST_PRODUCTS // signed.numel()] @ root.T
-        wrong = torch.cat([(some @ signed.T <= 0).sum(1) for some in finalists.split(256)])
-        return scale, tuple(paths[wrong.argmin()].tolist()), int(wrong.min()) / len(signed)
+        wrong = torch.cat([(some @ signed.T <= 0).float() @ self._weights for some in finalists.split(256)])
+        return scale, tuple(paths[wrong.argmin()].tolist()), float(wrong.min()) / len(signed)
 
     def _posterior(self, bits: int) -> tuple[int, Tensor, Tensor]:
         """Of the Gaussians that these bits can pay for, the one whose scores go most closely with the labels."""

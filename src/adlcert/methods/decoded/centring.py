@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from adlcert.certificate.bits import Bits
+from adlcert.certificate.network import as_scores
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, read, write
 from adlcert.certificate.reference import builtin_reference
+from adlcert.methods.decoded.objective import objective_of
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.estimate import estimated_bound
 from adlcert.methods.problem import Problem
 
 LEAST_SHARE = 0.3  # of the features' energy; removing a smaller mean saves fewer bits than listing the bias costs
@@ -31,12 +32,14 @@ def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, list[Plan], C
     layer = problem.unfrozen(problem.architecture.module) if problem.unfrozen else None
     layer = layer[0] if type(layer) is nn.Sequential else layer
     is_new = len(names) == 2 and all(part.anchor == Anchor.ZERO for plan in plans for part in plan.parts.values())
-    if type(layer) is not nn.Linear or not is_new or layer.bias is None:
+    # A listed bias is too coarse for a predicted number.
+    if type(layer) is not nn.Linear or not is_new or layer.bias is None or problem.sample.task == "regression":
         return problem, plans, lambda message: message
     features = problem.sample.take(torch.arange(len(problem.sample)))
     if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
         return problem, plans, lambda message: message
-    mean = features.mean(0)
+    objective = objective_of(problem)
+    mean = features.mean(0) if objective.is_even else objective.weights @ features / len(features)
     if len(features) * mean.square().sum() <= LEAST_SHARE * energy:
         mean.zero_()
     features -= mean
@@ -67,26 +70,29 @@ def _with_bias_shift(message: Bits, problem: Problem, names: list[str], features
     shift = state[weight] @ mean
     scores = features @ state[weight].T + state[bias] + shift
     spread = description.parts.get(bias, Part(Anchor.ZERO)).spread
+    objective, task, rows = objective_of(problem), problem.sample.task, torch.arange(len(scores))
 
     def estimate(candidate: Bits, listed: Tensor) -> float:
         moved = scores + listed
-        answers = moved.argmax(1) if len(shift) > 1 else moved[:, 0] > 0
-        error = float((answers != problem.sample.labels).float().mean())
-        return estimated_bound(error, len(candidate) + problem.extra_bits, len(scores))
+        if problem.is_plain:
+            answers = moved.argmax(1) if len(shift) > 1 else moved[:, 0] > 0
+            return objective.estimate(float((answers != problem.sample.labels).float().mean()), len(candidate))
+        errors = objective.summed_errors(as_scores(moved, task, probabilities=False), rows)
+        return objective.estimate(float(errors[0]) / len(rows), len(candidate))
 
     candidates = {message: torch.zeros_like(shift)}
-    for part, listed in _listed_biases(-shift):
+    for part, listed in _listed_biases(-shift, relative=task == "classification" and len(shift) > 1):
         parts = description.parts | {bias: replace(part, spread=spread)}
         candidates[write(replace(description, parts=parts), problem.reference)] = listed
     return min(candidates, key=lambda candidate: estimate(candidate, candidates[candidate]))
 
 
-def _listed_biases(wanted: Tensor) -> Iterator[tuple[Part, Tensor]]:
-    """For each gain, the list nearest to `wanted` and its values. A constant may be added to all of several scores."""
+def _listed_biases(wanted: Tensor, relative: bool) -> Iterator[tuple[Part, Tensor]]:
+    """For each gain, the list nearest to `wanted` and its values. Any constant may be added to `relative` scores."""
     size = float(wanted.abs().max())
     if not 0 < size < torch.inf:
         return
-    offsets = torch.linspace(-2 * size, 2 * size, OFFSETS) if len(wanted) > 1 else torch.zeros(1)
+    offsets = torch.linspace(-2 * size, 2 * size, OFFSETS) if relative else torch.zeros(1)
     targets = wanted + offsets[:, None]
     for gain in (round(4 * math.log2(size)) + step for step in GAINS):
         if abs(gain) <= MOST_EXPONENT:

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from adlcert.certificate.mistakes import AUTHORS_TOLERANCE
 from adlcert.certificate.proofs.decoded.message import MOST_STAGES, STAGE_BITS, Description, write
 from adlcert.methods.decoded.fit import DEVIATIONS_EVERY, StepSettings
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
@@ -28,8 +27,8 @@ class Coding(Phase):
     def __init__(self, problem: Problem, plan: Plan, hyper: Hyperparameters, price: float) -> None:
         super().__init__(problem, plan, hyper, hyper.coding_steps)
         wanted = round(hyper.interpolate(*LENGTH_FACTOR) * self.fit.bits() / STAGE_BITS) + SPARE_STAGES
-        # With a few bits for each example, the bound is already vacuous.
-        stages = max(1, min(wanted, MOST_STAGES, len(problem.sample)))
+        # With a few bits for each draw, the bound is already vacuous.
+        stages = max(1, min(wanted, MOST_STAGES, int(self.fit.objective.draws)))
         self._trellis = Trellis(self.fit.prior.size, stages, problem.device)
         self._stages_per_round = max(math.ceil(stages / min(MOST_ROUNDS, max(4, self.steps // 16))), 2)
         self._last_stages = min(MEMORY, math.ceil(stages / 4))
@@ -69,7 +68,7 @@ class Coding(Phase):
 
     def _best_ending(self, path: list[int]) -> list[int]:
         """Nothing can make up for the last stages, so try the likeliest on the examples nearest the boundary."""
-        fit, problem = self.fit, self.problem
+        fit, problem, objective = self.fit, self.problem, self.fit.objective
         examples = len(problem.sample) // problem.processes.count
         borderline = min(examples, max(500, examples // 16))
         affordable = (self.steps * self.hyper.batch // 4 - examples) // borderline  # about 3% of the search
@@ -77,12 +76,13 @@ class Coding(Phase):
         endings = self._trellis.likeliest(path, MEMORY, fit.mean, fit.log_deviation, most)
         if len(endings) == 1:
             return endings[0]
-        rows = fit.margins(fit.mean, torch.arange(examples)).abs().amin(1).argsort()[:borderline]
+        rows = problem.processes.positions(len(problem.sample))[:examples]
+        rows = rows[objective.safety(fit.scores(fit.mean, rows).cpu(), objective.targets[rows]).argsort()[:borderline]]
         mistakes = torch.zeros(len(endings))
         for number, ending in enumerate(endings):
             members, values = self._trellis.values(path + ending, len(path))
-            wrong = fit.margins(fit.mean.index_put((members,), values), rows) <= AUTHORS_TOLERANCE
-            mistakes[number] = wrong.sum(0).float() @ fit.target_weights.cpu()
+            errors = objective.summed_errors(fit.scores(fit.mean.index_put((members,), values), rows), rows)
+            mistakes[number] = errors.float() @ objective.target_weights.cpu()
         return endings[int(problem.processes.average(mistakes).argmin())]
 
 

@@ -9,16 +9,15 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from adlcert.certificate.mistakes import margins
 from adlcert.certificate.network import on_device
 from adlcert.certificate.sample import BATCH
 from adlcert.methods.adam import Adam
 from adlcert.methods.decoded.acceleration import CudaGraphs, speed_up
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.importance import ImportanceSampler
+from adlcert.methods.decoded.objective import objective_of
 from adlcert.methods.decoded.plans import Plan
 from adlcert.methods.decoded.prior import Prior
-from adlcert.methods.estimate import DISAGREEMENT_WEIGHT
 from adlcert.methods.problem import Problem
 
 DEVIATIONS_EVERY, HEADER_EVERY = 4, 8  # steps
@@ -66,16 +65,14 @@ class Fit:
         self._generator = torch.Generator().manual_seed(problem.seed + problem.processes.rank)
         self._noise_pool = torch.randn(self.prior.size + NOISE_OFFSETS, generator=self._generator).to(device)
         self._noise = torch.empty_like(self.mean)
-        targets = [problem.sample.labels] if problem.imitated is None else [problem.sample.labels, problem.imitated]
-        self._targets = torch.stack(targets, 1)[self._shard]
-        shares = [1.0] if problem.imitated is None else [1 - DISAGREEMENT_WEIGHT, DISAGREEMENT_WEIGHT]
-        self.target_weights = torch.tensor(shares, device=device)
+        self.objective = objective_of(problem)
+        self._targets, self._weights = self.objective.targets[self._shard], self.objective.weights[self._shard]
         self.sampler = ImportanceSampler(len(self._shard), plan.hardness, self._generator)
         self._averages = torch.zeros(4)  # of the loss, the error and the disagreement; then their weight
 
-        self._batch_targets = torch.zeros(batch, len(targets), dtype=torch.int64, device=device)
+        self._batch_targets = self._targets.new_zeros(batch, *self._targets.shape[1:], device=device)
         self._batch_weights = torch.zeros(batch, device=device)
-        self._outcome = torch.zeros(3, batch, device=device)  # each example's loss, log-probability and class
+        self._outcome = torch.zeros(3, batch, device=device)  # each example's loss, and the objective's notes
         self._settings = torch.zeros(5, device=device)
         self._price, self._rate, self._header_rate, self._noise_share, self._sharpness = self._settings
         self._learns_header = not plan.header_is_final
@@ -112,12 +109,9 @@ class Fit:
         self.sampler.credit.copy_(before[1])
         return float(self.problem.processes.average(total))
 
-    def margins(self, values: Tensor, rows: Tensor) -> Tensor:
-        """For the network with these values, on rows of this process's share: one column for each target."""
+    def scores(self, values: Tensor, positions: Tensor) -> Tensor:
         self.prior.set_weights(values)
-        batches = map(self.problem.sample.take, self._shard[rows].split(BATCH))
-        scores = torch.cat([self._network.scores(inputs) for inputs in batches])
-        return torch.stack([margins(scores, targets) for targets in self._targets[rows].T], 1)
+        return torch.cat([self._network.scores(self.problem.sample.take(some)) for some in positions.split(BATCH)])
 
     def fix(self, coordinates: Tensor, values: Tensor) -> None:
         self.mean[coordinates], self.free[coordinates] = values, 0
@@ -166,7 +160,7 @@ class Fit:
         """Put each step's batch and noise into the fixed tensors that a captured graph reads."""
         offsets = torch.randint(NOISE_OFFSETS, (len(rows),), generator=self._generator).tolist()
         targets, positions = self._targets[rows].to(self.problem.device), self._shard[rows]
-        scaled = (weights * (len(self.problem.sample) / self._batch)).to(self.problem.device)
+        scaled = (weights * self._weights[rows] * (self.objective.draws / self._batch)).to(self.problem.device)
         for step, offset in enumerate(offsets):
             fetched = self.problem.sample.take(positions[step])
             for kept, new in zip(tree_leaves(self._inputs), tree_leaves(fetched), strict=True):
@@ -178,25 +172,23 @@ class Fit:
 
     def _losses(self) -> tuple[Tensor, Tensor, Tensor]:
         scores = self._network.scores(self._inputs)
-        log_probs = (scores * self._sharpness).log_softmax(1).gather(1, self._batch_targets)
-        return (self._power * log_probs).expm1() @ self.target_weights / -self._power, log_probs, scores
+        return *self.objective.losses(scores, self._batch_targets, self._power, self._sharpness), scores
 
     def _record(self, rows: Tensor, weights: Tensor, targets: Tensor, outcomes: Tensor) -> None:
-        loss, log_prob, predicted = outcomes.nan_to_num(0, 0, -100).unbind(1)
-        self.sampler.update(rows, ((self._power * log_prob).exp() + 0.05) * log_prob.expm1())
-        wrong, disagrees = predicted != targets[..., 0], predicted != targets[..., -1]
-        measures = torch.stack([loss, wrong, disagrees, torch.ones_like(loss)])
-        means = self.problem.processes.average((measures * weights).mean((1, 2)))
+        loss, error, disagreement, size = self.objective.read(outcomes, targets, self._power)
+        self.sampler.update(rows, size * self._weights[rows])
+        measures = torch.stack([loss, error, disagreement, torch.ones_like(loss)])
+        means = self.problem.processes.average((measures * (weights * self._weights[rows])).mean((1, 2)))
         self._averages.lerp_(means, -math.expm1(-len(rows) / self._window))
 
     def _loss_gradient(self) -> None:
         self.prior.set_weights(torch.addcmul(self.mean, self._noise, self._deviation, out=self._values))
         with torch.enable_grad():
-            losses, log_probs, scores = self._losses()
+            losses, reused, scores = self._losses()
             moving = [coded.tensor for coded in self.prior.moving]
             found = torch.autograd.grad(losses @ self._batch_weights, moving, materialize_grads=True)
         gradients = [gradient.to_dense() for gradient in found]  # an embedding's may be sparse
-        torch.stack([losses, log_probs.amin(1), scores.argmax(1).float()], out=self._outcome)
+        torch.stack([losses, *self.objective.notes(scores, self._batch_targets, reused)], out=self._outcome)
         self.prior.coordinate_gradient(gradients, out=self._mean_grad)
         self._deviation_grad.addcmul_(self._mean_grad, self._noise)
         if self._learns_header:

@@ -44,8 +44,10 @@ class Cut:
         try:
             features, scores = self._run(network, problem.sample.take(torch.arange(min(4, len(problem.sample)))))
             with full_precision():
-                again = Network(self.unfrozen(network.module), device=problem.device).scores(features)
-            same = torch.allclose(scores.softmax(1), again.softmax(1), atol=1e-5)
+                again = replace(network, module=self.unfrozen(network.module), probabilities=False).scores(features)
+            if network.task == "classification":
+                scores, again = scores.softmax(1), again.softmax(1)
+            same = torch.allclose(scores, again, atol=1e-5 * (network.task != "regression"))
         except (RuntimeError, TypeError, ValueError):
             return False
         return same and features[0].nbytes * len(problem.sample) <= MOST_FEATURE_BYTES

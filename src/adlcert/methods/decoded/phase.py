@@ -6,7 +6,6 @@ from typing import Any
 from adlcert.methods.decoded.fit import Fit
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.estimate import estimated_bound
 from adlcert.methods.problem import Problem
 
 
@@ -29,4 +28,4 @@ class Phase(ABC):
 
     def estimate(self) -> float:
         _, error, disagreement = self.fit.recent()
-        return estimated_bound(error, self.bits() + self.problem.extra_bits, len(self.problem.sample)) + disagreement
+        return self.fit.objective.estimate(error, self.bits()) + disagreement

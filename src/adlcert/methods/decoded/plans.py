@@ -4,6 +4,7 @@ A message gives each tensor as a fixed `anchor` plus a `spread` of coded values;
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from adlcert.certificate.proofs.decoded.decoder import anchor_matrix
 from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, Anchor, Part, Spread, as_matrix
 from adlcert.certificate.proofs.decoded.widths import describable
+from adlcert.certificate.proofs.replay.loss import centre_and_scale
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.state import State, owner, tensors
 from adlcert.methods.problem import Effort, Problem
@@ -20,6 +22,7 @@ from adlcert.methods.structure import Dense, first_layer, structure_of
 
 Moving = Literal["all", "head"]
 RAISED_BIAS = 24  # in quarter octaves, so 64: it keeps a shortcut's scores where a ReLU is linear
+FAR = 4  # a regression's last bias gets an anchor from this many times the labels' spread
 USUAL_INPUTS = (1 / 16, 4)  # the root mean squares for which a first layer can start at its usual size
 
 
@@ -55,7 +58,11 @@ class Planner:
         self._divisors: dict[str, Part] = {}  # anchors for the tensors that must not be zero
         self._trained = fold_statistics(architecture.module, weights, reference)
         self._changed = [name for name in describable(reference) if not self._trained[name].equal(reference[name])]
-        self._sample = problem.sample
+        self._sample, self._is_plain = problem.sample, problem.is_plain
+        self._level: State = {}  # a regression's last bias, at which it predicts the labels' median
+        self._unit = 1.0  # the change of that bias that spans the labels
+        if self._sample.task == "regression" and self.closing_layers:
+            self._calibrate_output(self.closing_layers[-1])
 
     def whole(self) -> list[Plan]:
         """Every plan in which all the trained tensors move."""
@@ -65,8 +72,9 @@ class Planner:
             plans.append(self._fresh())
         if self._is_one_new_layer(plans[0]):
             parts = {name: self._moving(name, Anchor.ZERO) for name in plans[0].parts}
-            return [Plan("no anchors", parts, plans[0].start)]
+            return [self._levelled(Plan("no anchors", parts, plans[0].start))]
         plans += self._shortcut(plans[0]) or [self._unanchored(plans[0])]
+        plans = list(map(self._levelled, plans))
         return [plan for index, plan in enumerate(plans) if plan.parts not in [other.parts for other in plans[:index]]]
 
     def narrow(self, last_kernel: Dense | None) -> list[Plan]:
@@ -82,7 +90,7 @@ class Planner:
             and self._tensors[closing[0].weight].shape[1] == len(self._tensors[last_kernel.weight])
         ):
             closing.insert(0, last_kernel)
-        return [self._unanchored(fresh), *self._shortcut(fresh)]
+        return list(map(self._levelled, [self._unanchored(fresh), *self._shortcut(fresh)]))
 
     def _calibrate(self) -> None:
         """Make the first guesses give scores that are finite, and of a size at which the loss has a gradient."""
@@ -92,7 +100,39 @@ class Planner:
         network = self._architecture.with_weights(self._reference | ones | fitted)
         name, size = first_layer(network, next(self._sample.few(32).batches())[0]) or ("", 1)
         if 0 < size < math.inf and not USUAL_INPUTS[0] < size < USUAL_INPUTS[1]:
-            self._gains[name] = min(MOST_EXPONENT, max(-MOST_EXPONENT, round(-4 * math.log2(size))))
+            self._gains[name] = _exponent(2 ** (self._gains.get(name, 0) / 4) / size)
+
+    def _calibrate_output(self, last: Dense) -> None:
+        """By trial, since the code may go on to scale the last layer's output, or to bend it."""
+        centre, scale = centre_and_scale(self._sample.labels)
+        self._unit = max(abs(centre), scale)
+        if last.bias:
+            network = self._architecture.with_weights(self._trained | {last.weight: 0 * self._initial[last.weight]})
+            bias = tensors(network.module)[last.bias]
+
+            @torch.no_grad()
+            def output(step: int) -> float:
+                bias.fill_(_rung(step))
+                return float(network.scores(self._inputs)[0, 1])
+
+            rungs = range(-(2**20), 2**20)
+            low, middle, high = (_rung(bisect_left(rungs, centre + n * scale, key=output) - 2**20) for n in (-1, 0, 1))
+            found = min(filter(None, (middle - low, high - middle)), default=0)
+            self._unit, self._level = (found, {last.bias: torch.full_like(bias, middle)}) if found else (1, {})
+        self._gains[last.weight] = _exponent(self._unit)
+
+    def _levelled(self, plan: Plan) -> Plan:
+        """A last bias far from zero gets an anchor, so that its coded value can have the labels' scale."""
+        for name in self._level.keys() & plan.parts.keys():
+            if (part := plan.parts[name]).spread and (part.anchor == Anchor.ZERO or self._is_new(name)):
+                level = float(plan.start[name])
+                anchor = constant(level if abs(level) > FAR * self._unit else 0, 1)
+                base = self._anchor_tensor(name, anchor)
+                rest = level - float(base)  # it sets the first scale, which a fit changes only slowly
+                start = base + math.copysign(max(abs(rest), self._unit / 2), rest)
+                parts = plan.parts | {name: replace(anchor, spread=part.spread)}
+                return replace(plan, parts=parts, start=plan.start | {name: start})
+        return plan
 
     def _ones_for_divisors(self) -> State:
         """The vectors and scalars, such as a temperature, that give no finite scores at zero."""
@@ -127,10 +167,12 @@ class Planner:
     def head(self) -> Plan:
         """The last dense layer alone, refitted: the user's was trained on a body that has moved."""
         names = self.closing_layers[-1].names
-        rows = _rows_that_matter(len(self._tensors[names[0]]))
+        rows = self._rows_that_matter(len(self._tensors[names[0]]))
         parts = {name: self._moving(name, rows=rows) for name in names}
         start = {name: (self._reference if self._reference[name].any() else self._initial)[name] for name in names}
-        return Plan("the last layer", parts, start)
+        if self._sample.task == "regression" and all(map(self._is_new, names)):
+            start |= {names[0]: self._initial[names[0]] * self._unit} | self._level
+        return self._levelled(Plan("the last layer", parts, start))
 
     def head_and_vectors(self) -> Plan:
         """The last dense layer, and the biases and gains of the whole body, which are few."""
@@ -148,7 +190,7 @@ class Planner:
                 anchor = Anchor.RANDOM
             parts[name] = replace(self._moving(name, anchor), gain=self._gains.get(name, 0))
             start[name] = self._initial[name] if anchor == Anchor.ZERO else self._anchor_tensor(name, parts[name])
-        return Plan("a fresh start", parts, start, self._matrices(parts))
+        return Plan("a fresh start", parts, start | self._level, self._matrices(parts))
 
     def _shortcut(self, body: Plan) -> list[Plan]:
         """Let the first of the closing dense layers compute the scores, and the others only pass them on.
@@ -159,16 +201,27 @@ class Planner:
         classes = len(self._tensors[closing[-1].weight]) if closing else 0
         if len(closing) < 2 or any(len(self._tensors[layer.weight]) < classes for layer in closing):
             return []
-        first, rows, parts = closing[0], _rows_that_matter(classes), self._unanchored(body).parts
+        first, rows, parts = closing[0], self._rows_that_matter(classes), self._unanchored(body).parts
         for layer in closing:
             parts[layer.weight] = Part(Anchor.IDENTITY)
             parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
         parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
         drawn = {name: self._initial[name] * 2 ** (self._gains.get(name, 0) / 4) for name in first.names}
         start, gains = body.start | drawn, {closing[-1].weight}
-        if first.bias and self._raised_bias_helps(parts, first.bias):
+        last, raises = closing[-1], first.bias and self._raised_bias_helps(parts, first.bias)
+        parts[last.weight] = Part(Anchor.IDENTITY, self._gains.get(last.weight, 0))
+        parts |= {name: self._moving(name, Anchor.ZERO) for name in self._level}
+        if first.bias and raises:
             parts[first.bias] = replace(self._moving(first.bias, Anchor.IDENTITY, rows), gain=RAISED_BIAS)
             start[first.bias], gains = start[first.bias] + 2 ** (RAISED_BIAS / 4), set()
+            if last.bias and (classes == 1 or self._sample.task == "multilabel") and not self._is_plain:
+                # Nothing cancels the raise between such scores, so the last bias takes it off.
+                raised = 2 ** ((RAISED_BIAS + parts[last.weight].gain) / 4)
+                if self._level:
+                    parts[first.bias] = Part(Anchor.IDENTITY, RAISED_BIAS)
+                    start[last.bias] = self._level[last.bias] - raised
+                else:
+                    parts[last.bias] = constant(-raised, classes)
         elif first.bias:
             parts[first.bias] = self._moving(first.bias, Anchor.ZERO, rows)
         return [Plan("a shortcut through the last layers", parts, start, frozenset(gains))]
@@ -181,9 +234,14 @@ class Planner:
     def _is_one_new_layer(self, plan: Plan) -> bool:
         """Does only an untrained last layer move? Then a random anchor is noise, and would rule out centring."""
         last = {name for layer in self.closing_layers[-1:] for name in layer.names}
-        return plan.parts.keys() == last and all(
-            not self._reference[name].any() or self._reference[name].equal(self._initial[name]) for name in last
-        )
+        return plan.parts.keys() == last and all(map(self._is_new, last))
+
+    def _is_new(self, name: str) -> bool:
+        return not self._reference[name].any() or self._reference[name].equal(self._initial[name])
+
+    def _rows_that_matter(self, outputs: int) -> int:
+        """Between two classes only the difference of the scores decides."""
+        return 1 if outputs == 2 and self._sample.task == "classification" else outputs
 
     def _matrices(self, parts: dict[str, Part]) -> frozenset[str]:
         return frozenset(name for name, part in parts.items() if self._tensors[name].ndim > 1 and part.spread)
@@ -222,9 +280,20 @@ def default_anchor(reference: Tensor) -> Anchor:
     return Anchor.REFERENCE if reference.any() else Anchor.ZERO
 
 
-def _rows_that_matter(classes: int) -> int:
-    """Between two classes only the difference of the scores decides."""
-    return 1 if classes == 2 else classes
+def constant(value: float, size: int) -> Part:
+    """The anchor nearest to a vector of this value."""
+    if value < 0:
+        return Part(Anchor.LISTED, _exponent(-value / 2**0.5), None, (-1,) * size)
+    return Part(Anchor.IDENTITY, _exponent(value)) if value else Part(Anchor.ZERO)
+
+
+def _exponent(size: float) -> int:
+    return min(MOST_EXPONENT, max(-MOST_EXPONENT, round(4 * math.log2(size))))
+
+
+def _rung(step: int) -> float:
+    """Of a ladder from −2^40 to 2^40, whose rungs are closer near zero."""
+    return math.sinh(step * 56 / 2**20) / 2**40
 
 
 def listed(tensor: Tensor) -> Part:

@@ -8,13 +8,11 @@ from typing import Any
 from torch import nn
 
 from adlcert.certificate.bits import Bits
-from adlcert.certificate.mistakes import AUTHORS_TOLERANCE, margins
 from adlcert.certificate.network import full_precision
 from adlcert.certificate.proofs.decoded.decoder import decode
 from adlcert.certificate.proofs.decoded.message import UNCHANGED, Description, write
-from adlcert.certificate.sample import BATCH, Progress
+from adlcert.certificate.sample import Progress
 from adlcert.certificate.state import State
-from adlcert.certificate.tails import binomial_bound
 from adlcert.errors import InputError, refuse
 from adlcert.inputs.data.cache import cached
 from adlcert.methods.decoded import frozen
@@ -24,6 +22,7 @@ from adlcert.methods.decoded.coding import Coding
 from adlcert.methods.decoded.hyperparameters import Hyperparameters, attempts_for
 from adlcert.methods.decoded.journal import Journal
 from adlcert.methods.decoded.layers import EMBEDDINGS
+from adlcert.methods.decoded.objective import objective_of
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Moving, Plan, plan_groups
 from adlcert.methods.decoded.prior import rounded_parts
@@ -160,17 +159,5 @@ class _Runner:
 
 
 def _approximate_bound(problem: Problem, message: Bits, to_beat: float = 2) -> float:
-    """The bound that a message would get, give or take the disagreement's tail. Stops once it cannot win."""
     _, network = problem.build(decode(message, problem.reference))
-    examples, mistakes, disagreements = len(problem.sample), 0, 0
-    with full_precision():
-        for rows in problem.processes.positions(examples).split(BATCH):
-            scores = network.scores(problem.sample.take(rows))
-            mistakes += int((margins(scores, problem.sample.labels[rows]) <= AUTHORS_TOLERANCE).sum())
-            if problem.imitated is not None:
-                disagreements += int((margins(scores, problem.imitated[rows]) <= AUTHORS_TOLERANCE).sum())
-            if mistakes > to_beat * examples:
-                break
-    mistakes, disagreements = map(sum, zip(*problem.processes.gather((mistakes, disagreements)), strict=True))
-    bound = binomial_bound(mistakes, examples, problem.delta, len(message) + problem.extra_bits)
-    return float(bound) + disagreements / examples
+    return objective_of(problem).bound(network, len(message), to_beat)

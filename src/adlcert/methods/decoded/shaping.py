@@ -12,7 +12,7 @@ from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Plan, default_anchor
 from adlcert.methods.decoded.prior import rounded_parts
-from adlcert.methods.estimate import DISAGREEMENT_WEIGHT, price_of_a_nat
+from adlcert.methods.estimate import DISAGREEMENT_WEIGHT
 from adlcert.methods.problem import Problem
 
 RATE, HEADER_RATE = 0.06, 0.15
@@ -29,6 +29,7 @@ class Shaping(Phase):
         super().__init__(problem, plan, hyper, steps)
         self._noise = hyper.interpolate(*NOISE)
         self._shortness = min(1, SHORT_FIT / steps)
+        self._guessing_loss, self._guessing_error = self.fit.objective.guessing(hyper.loss_power)
         if not plan.posterior:
             self._choose_initial_noise()
 
@@ -36,8 +37,11 @@ class Shaping(Phase):
         done, prior = self.progress["step"] / self.steps, self.fit.prior
         due = torch.tensor([done >= at for at in ROUNDING], device=prior.header.device) & prior.learned
         if due.any():
+            before = prior.scale.clone()
             prior.header[due], prior.learned[due] = prior.header[due].round(), False
             prior.refresh()
+            if self.problem.sample.task == "regression":  # unlike a class, a number changes with the scale
+                self.fit.mean *= before / prior.scale
         rate_factor = min(self.hyper.rate_scale, max(0.02, (1 - done) / 0.75))
         # Adam's first steps move every value at once, which can wreck a deep network. A short fit cannot recover.
         rate_factor *= min(1, self.hyper.interpolate(((self.progress["step"] + HEADER_EVERY) / WARM_UP) ** 2, 1))
@@ -53,7 +57,7 @@ class Shaping(Phase):
 
     def price(self) -> float:
         loss, error, _ = self.fit.recent()
-        price = price_of_a_nat(error, loss, self.bits() + self.problem.extra_bits, len(self.problem.sample))
+        price = self.fit.objective.price(error, loss, self.bits())
         # A long fit wastes less of its information on the noise of its own steps.
         price = price * self.hyper.rate_scale**0.5 * self._shortness**0.09
         return price if self.problem.imitated is None else price * (1 - DISAGREEMENT_WEIGHT)
@@ -67,7 +71,7 @@ class Shaping(Phase):
         expected = self.estimate() * (1.04 if len(self.plan.learned_gains) > 1 else 1)
         return {
             # A fit that has collapsed to guessing takes few bits, but never recovers, so it ranks last.
-            "rank": [self.fit.recent()[1] > 0.9 * self.problem.sample.guessing_error, expected, self.bits()],
+            "rank": [self.fit.recent()[1] > 0.9 * self._guessing_error, expected, self.bits()],
             "price": self.price(),
             "header": self.fit.prior.header.cpu(),
             "posterior": {coded.name: self.fit.posterior[:, coded.span].cpu() for coded in self.fit.prior.spread},
@@ -82,9 +86,7 @@ class Shaping(Phase):
             self.fit.log_deviation.fill_(log_deviation)
             return self.fit.loss_without([], self._noise, steps=2)
 
-        sample, power = self.problem.sample, self.hyper.loss_power
-        of_guessing = len(sample) * (1 - len(sample.classes) ** -power) / power
-        bearable = loss_at(-10) + of_guessing / 2
+        bearable = loss_at(-10) + self._guessing_loss / 2
         for log_deviation in (-0.7, -1.4, -2.1, -2.8, -3.5):
             if loss_at(log_deviation) < bearable:
                 break
