@@ -7,6 +7,7 @@ from adlcert.methods.structure import flops_per_example
 
 STEPS = {"quick": 6_000, "normal": 36_000, "thorough": 180_000}
 RATE_SCALES = (1, 0.3, 0.7)  # of the first attempt, the second and the third
+PRICE_SCALES = (1, 0.8, 0.25)  # likewise, for goals other than the plain error
 FULL_SAMPLE = 60_000  # smaller samples get fewer steps
 FULL_FLOPS = {"cpu": 2e6, "cuda": 1e8}  # and so do networks that take more than this for one example
 
@@ -21,6 +22,7 @@ class Hyperparameters:
     loss_power: float = 0.25
     refit_strength: float = 1  # from 0 to 1: how well refitting can make up for noise. It needs a few epochs.
     rate_scale: float = 1  # scales the learning rate and the price of information
+    price_scale: float = 1
 
     def steps(self, plans: int) -> int:
         return (self.trial_steps * plans if plans > 1 else 0) + self.shaping_steps + self.coding_steps
@@ -52,5 +54,8 @@ def attempts_for(problem: Problem, effort: Effort, examples: int) -> list[Hyperp
         refit_strength=min(1, steps * batch / min(examples, FULL_SAMPLE) / 5),
     )
     # On a small sample luck matters, and a fast fit can collapse to guessing; steps are to spare there.
-    attempts = 1 if effort == "quick" or for_cost < 1 else round(1 / for_size)
-    return [replace(first, rate_scale=scale) for scale in RATE_SCALES[:attempts]]
+    attempts = [replace(first, rate_scale=rate) for rate in RATE_SCALES[: 1 if for_cost < 1 else round(1 / for_size)]]
+    if problem.is_plain:
+        return attempts[:1] if effort == "quick" else attempts
+    # Few groups or positives buy a path of a few stages, whose worth is luck. Each price draws another length.
+    return [replace(hyper, price_scale=price) for hyper, price in zip(attempts, PRICE_SCALES, strict=False)]

@@ -171,6 +171,10 @@ class Labels(Objective):
     def guessing(self, power: float) -> tuple[float, float]:
         return self.draws * (1 - 2**-power) / power, self._problem.sample.guessing_error
 
+    def price(self, error: float, loss: float, bits: float) -> float:
+        """A mean over labels varies less than one mistake, so a bit loosens its bound less."""
+        return super().price(error, loss, bits) / min(self.targets.shape[2], 4) ** 0.5
+
     def _margins(self, scores: Tensor, targets: Tensor) -> Tensor:
         return scores[:, None, 1:] * (2 * targets - 1)
 

@@ -23,6 +23,7 @@ from adlcert.methods.structure import Dense, first_layer, structure_of
 Moving = Literal["all", "head"]
 RAISED_BIAS = 24  # in quarter octaves, so 64: it keeps a shortcut's scores where a ReLU is linear
 FAR = 4  # a regression's last bias gets an anchor from this many times the labels' spread
+RUNGS = 2**28  # on each side of zero, which puts them about as close as float32's numbers
 USUAL_INPUTS = (1 / 16, 4)  # the root mean squares for which a first layer can start at its usual size
 
 
@@ -115,8 +116,8 @@ class Planner:
                 bias.fill_(_rung(step))
                 return float(network.scores(self._inputs)[0, 1])
 
-            rungs = range(-(2**20), 2**20)
-            low, middle, high = (_rung(bisect_left(rungs, centre + n * scale, key=output) - 2**20) for n in (-1, 0, 1))
+            rungs = range(2 * RUNGS)
+            low, middle, high = (_rung(bisect_left(rungs, centre + n * scale, key=output)) for n in (-1, 0, 1))
             found = min(filter(None, (middle - low, high - middle)), default=0)
             self._unit, self._level = (found, {last.bias: torch.full_like(bias, middle)}) if found else (1, {})
         self._gains[last.weight] = _exponent(self._unit)
@@ -293,7 +294,7 @@ def _exponent(size: float) -> int:
 
 def _rung(step: int) -> float:
     """Of a ladder from −2^40 to 2^40, whose rungs are closer near zero."""
-    return math.sinh(step * 56 / 2**20) / 2**40
+    return math.sinh(56 * (step / RUNGS - 1)) / 2**40
 
 
 def listed(tensor: Tensor) -> Part:

@@ -59,7 +59,7 @@ class Shaping(Phase):
         loss, error, _ = self.fit.recent()
         price = self.fit.objective.price(error, loss, self.bits())
         # A long fit wastes less of its information on the noise of its own steps.
-        price = price * self.hyper.rate_scale**0.5 * self._shortness**0.09
+        price = price * self.hyper.rate_scale**0.5 * self._shortness**0.09 * self.hyper.price_scale
         return price if self.problem.imitated is None else price * (1 - DISAGREEMENT_WEIGHT)
 
     def bits(self) -> float:
@@ -102,6 +102,9 @@ class Shaping(Phase):
                 without = self.fit.loss_without([*idle, coded.name], self._noise)
                 if without - loss < (bits + header) * math.log(2) * self.price():
                     idle, loss = [*idle, coded.name], without
+        # With few groups or positives no tensor may seem worth its bits, but without any, all scores would tie.
+        if len(idle) == len(self.fit.prior.spread) and not self.problem.is_plain:
+            return [coded.name for coded in self.fit.prior.spread if coded.tensor.ndim < 2]
         return idle
 
 
