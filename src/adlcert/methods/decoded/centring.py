@@ -15,10 +15,11 @@ from torch import Tensor, nn
 from adlcert.certificate.bits import Bits
 from adlcert.certificate.network import as_scores
 from adlcert.certificate.proofs.decoded.decoder import decode
-from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, read, write
+from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, USUAL_SCALE, Anchor, Part, Spread, read, write
+from adlcert.certificate.proofs.replay.loss import centre_and_scale
 from adlcert.certificate.reference import builtin_reference
 from adlcert.methods.decoded.objective import objective_of
-from adlcert.methods.decoded.plans import Plan
+from adlcert.methods.decoded.plans import Plan, constant
 from adlcert.methods.problem import Problem
 
 LEAST_SHARE = 0.3  # of the features' energy; removing a smaller mean saves fewer bits than listing the bias costs
@@ -30,10 +31,13 @@ def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, list[Plan], C
     """The problem and the plans to search on, and what turns a message for it into one for `problem`."""
     names = sorted({name for plan in plans for name in plan.parts})
     layer = problem.unfrozen(problem.architecture.module) if problem.unfrozen else None
+    is_number, is_last = problem.sample.task == "regression", type(layer) is not nn.Sequential or len(layer) == 1
     layer = layer[0] if type(layer) is nn.Sequential else layer
-    is_new = len(names) == 2 and all(part.anchor == Anchor.ZERO for plan in plans for part in plan.parts.values())
-    # A listed bias is too coarse for a predicted number.
-    if type(layer) is not nn.Linear or not is_new or layer.bias is None or problem.sample.task == "regression":
+    new = names[1:] if is_number else names  # the bias's anchor is then the labels' level
+    is_new = len(names) == 2 and all(
+        plan.parts[name].anchor == Anchor.ZERO for plan in plans for name in new if name in plan.parts
+    )
+    if type(layer) is not nn.Linear or not is_new or layer.bias is None or (is_number and not is_last):
         return problem, plans, lambda message: message
     features = problem.sample.take(torch.arange(len(problem.sample)))
     if not isinstance(features, Tensor) or features.ndim != 2 or not 0 < (energy := features.norm() ** 2) < math.inf:
@@ -41,17 +45,30 @@ def centred(problem: Problem, plans: list[Plan]) -> tuple[Problem, list[Plan], C
     objective = objective_of(problem)
     mean = features.mean(0) if objective.is_even else objective.weights @ features / len(features)
     if len(features) * mean.square().sum() <= LEAST_SHARE * energy:
+        if is_number:  # its bias comes out finer when it is coded in place
+            return problem, plans, lambda message: message
         mean.zero_()
     features -= mean
     # A fit starts from weights of the usual size, which suit features of size 1, and changes their scale only slowly.
     exponent = round(-4 * math.log2(float(features.norm()) / features.numel() ** 0.5 or 1))
     sample = replace(problem.sample, take=lambda rows: features.index_select(0, rows).mul_(2 ** (exponent / 4)))
 
-    def restored(message: Bits) -> Bits:
-        return _with_bias_shift(_rescaled(message, problem, names[1], exponent), problem, names, features, mean)
+    centre, size = centre_and_scale(sample.labels) if is_number else (0, 1)
 
-    drawn = builtin_reference(problem.architecture.module)  # a first guess for the raw features would not suit these
-    return replace(problem, sample=sample), [replace(plan, start=drawn) for plan in plans], restored
+    def restored(message: Bits) -> Bits:
+        rescaled = _rescaled(message, problem, names[1], exponent)
+        return _with_bias_shift(rescaled, problem, names, features, mean, centre)
+
+    # A first guess for the raw features would not suit these.
+    drawn = {name: size * tensor for name, tensor in builtin_reference(problem.architecture.module).items()}
+    plans = [
+        replace(
+            plan, start=drawn, parts={name: Part(Anchor.ZERO, spread=part.spread) for name, part in plan.parts.items()}
+        )
+        for plan in plans
+    ]
+    imitated = None if problem.imitated is None else problem.imitated - centre
+    return replace(problem, sample=replace(sample, labels=sample.labels - centre), imitated=imitated), plans, restored
 
 
 def _rescaled(message: Bits, problem: Problem, weight: str, exponent: int) -> Bits:
@@ -63,8 +80,10 @@ def _rescaled(message: Bits, problem: Problem, weight: str, exponent: int) -> Bi
     return write(replace(description, parts=parts), problem.reference)
 
 
-def _with_bias_shift(message: Bits, problem: Problem, names: list[str], features: Tensor, mean: Tensor) -> Bits:
-    """The message with whichever listed bias gives the least bound. `features` are the centred ones."""
+def _with_bias_shift(
+    message: Bits, problem: Problem, names: list[str], features: Tensor, mean: Tensor, centre: float
+) -> Bits:
+    """The message with whichever bias gives the least bound. `features` are the centred ones."""
     bias, weight = names
     description, state = read(message, problem.reference), decode(message, problem.reference)
     shift = state[weight] @ mean
@@ -81,10 +100,27 @@ def _with_bias_shift(message: Bits, problem: Problem, names: list[str], features
         return objective.estimate(float(errors[0]) / len(rows), len(candidate))
 
     candidates = {message: torch.zeros_like(shift)}
-    for part, listed in _listed_biases(-shift, relative=task == "classification" and len(shift) > 1):
-        parts = description.parts | {bias: replace(part, spread=spread)}
+    if task == "regression" and spread:
+        found = _two_terms(float(centre - shift), float(state[bias]), spread)
+    else:
+        listed_biases = _listed_biases(centre - shift, relative=task == "classification" and len(shift) > 1)
+        found = ((replace(part, spread=spread), listed) for part, listed in listed_biases)
+    for part, listed in found:
+        parts = description.parts | {bias: part}
         candidates[write(replace(description, parts=parts), problem.reference)] = listed
     return min(candidates, key=lambda candidate: estimate(candidate, candidates[candidate]))
+
+
+def _two_terms(wanted: float, coded: float, spread: Spread) -> Iterator[tuple[Part, Tensor]]:
+    """Ways to add `wanted` to one coded value: an anchor, and a new scale that covers what the anchor misses."""
+    for octaves in torch.arange(-3, 3, 0.25).tolist() if wanted + coded else ():
+        anchor = constant((wanted + coded) * 2**octaves, 1)
+        level = math.copysign(2 ** (anchor.gain / 4 + len(anchor.entries) / 2), wanted + coded)
+        if (rest := wanted + coded - level) * coded > 0:
+            by = round(4 * math.log2(rest / coded))
+            if abs(spread.scale + by - USUAL_SCALE) <= MOST_EXPONENT:
+                part = replace(anchor, spread=replace(spread, scale=spread.scale + by))
+                yield part, torch.tensor([level + coded * (2 ** (by / 4) - 1)])
 
 
 def _listed_biases(wanted: Tensor, relative: bool) -> Iterator[tuple[Part, Tensor]]:

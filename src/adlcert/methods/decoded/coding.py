@@ -1,16 +1,18 @@
 """The second phase: fix the path a few stages at a time, and let the values still free make up for what it chose."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from adlcert.certificate.proofs.decoded.message import MOST_STAGES, STAGE_BITS, Description, write
+from adlcert.certificate.proofs.decoded.codebook import codeword
+from adlcert.certificate.proofs.decoded.message import MOST_EXPONENT, MOST_STAGES, STAGE_BITS, Description, write
 from adlcert.methods.decoded.fit import DEVIATIONS_EVERY, StepSettings
 from adlcert.methods.decoded.hyperparameters import Hyperparameters
 from adlcert.methods.decoded.phase import Phase
 from adlcert.methods.decoded.plans import Plan
-from adlcert.methods.decoded.trellis import MEMORY, Trellis
+from adlcert.methods.decoded.trellis import BRANCHES, MEMORY, Trellis
 from adlcert.methods.problem import Problem
 
 # These three give the value without refitting and with it.
@@ -84,6 +86,26 @@ class Coding(Phase):
             errors = objective.summed_errors(fit.scores(fit.mean.index_put((members,), values), rows), rows)
             mistakes[number] = errors.float() @ objective.target_weights.cpu()
         return endings[int(problem.processes.average(mistakes).argmin())]
+
+
+def aligned(plan: Plan) -> Plan:
+    """The first value has only 16 choices, however long the path. Move its tensor's scale so that one of them suits."""
+    name = min(name for name, part in plan.parts.items() if part.spread)
+    part, posterior = plan.parts[name], plan.posterior
+    assert part.spread and posterior
+    choices = torch.tensor([codeword((step,), 1)[0] for step in range(BRANCHES)])
+
+    def moved(by: int) -> torch.Tensor:
+        return torch.stack([posterior[name][0] / 2 ** (by / 4), posterior[name][1] - by / 4 * math.log(2)])
+
+    def nats(by: int) -> float:
+        mean, log_deviation = moved(by)
+        miss = ((choices - mean[0]) / log_deviation[0].exp()).square().min() / 2
+        return float(miss + ((mean.square() + (2 * log_deviation).exp()) / 2 - log_deviation)[1:].sum())
+
+    by = min(sorted((by for by in range(-8, 9) if abs(part.spread.scale + by) < MOST_EXPONENT - 12), key=abs), key=nats)
+    part = replace(part, spread=replace(part.spread, scale=part.spread.scale + by))
+    return replace(plan, parts=plan.parts | {name: part}, posterior=posterior | {name: moved(by)})
 
 
 def _clip(value: float, limit: float) -> float:

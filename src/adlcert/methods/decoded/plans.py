@@ -107,7 +107,7 @@ class Planner:
         """By trial, since the code may go on to scale the last layer's output, or to bend it."""
         centre, scale = centre_and_scale(self._sample.labels)
         self._unit = max(abs(centre), scale)
-        if last.bias:
+        if last.bias and len(self._tensors[last.bias]) == 1:
             network = self._architecture.with_weights(self._trained | {last.weight: 0 * self._initial[last.weight]})
             bias = tensors(network.module)[last.bias]
 
@@ -117,8 +117,8 @@ class Planner:
                 return float(network.scores(self._inputs)[0, 1])
 
             rungs = range(2 * RUNGS)
-            low, middle, high = (_rung(bisect_left(rungs, centre + n * scale, key=output)) for n in (-1, 0, 1))
-            found = min(filter(None, (middle - low, high - middle)), default=0)
+            low, middle, high = (_rung(bisect_left(rungs, centre + n * scale / 4, key=output)) for n in (-1, 0, 1))
+            found = 4 * min((step for step in (middle - low, high - middle) if step > 0), default=0)
             self._unit, self._level = (found, {last.bias: torch.full_like(bias, middle)}) if found else (1, {})
         self._gains[last.weight] = _exponent(self._unit)
 
@@ -208,7 +208,7 @@ class Planner:
             parts |= {layer.bias: Part(Anchor.ZERO)} if layer.bias else {}
         parts[first.weight] = self._moving(first.weight, Anchor.ZERO, rows)
         drawn = {name: self._initial[name] * 2 ** (self._gains.get(name, 0) / 4) for name in first.names}
-        start, gains = body.start | drawn, {closing[-1].weight}
+        start, gains = body.start | drawn | self._level, {closing[-1].weight}
         last, raises = closing[-1], first.bias and self._raised_bias_helps(parts, first.bias)
         parts[last.weight] = Part(Anchor.IDENTITY, self._gains.get(last.weight, 0))
         parts |= {name: self._moving(name, Anchor.ZERO) for name in self._level}

@@ -18,7 +18,7 @@ from adlcert.inputs.data.cache import cached
 from adlcert.methods.decoded import frozen
 from adlcert.methods.decoded.beam import beam_messages
 from adlcert.methods.decoded.centring import centred
-from adlcert.methods.decoded.coding import Coding
+from adlcert.methods.decoded.coding import Coding, aligned
 from adlcert.methods.decoded.hyperparameters import Hyperparameters, attempts_for
 from adlcert.methods.decoded.journal import Journal
 from adlcert.methods.decoded.layers import EMBEDDINGS
@@ -135,6 +135,7 @@ class _Runner:
         result, winner = self._shaped(problem, winner, hyper, f"{key} shaping", hyper.shaping_steps)
         final, path = pruned(winner, result["idle"], problem), []
         if any(part.spread for part in final.parts.values()):
+            final = final if problem.is_plain else aligned(final)
             coding = partial(Coding, problem, final, hyper, result["price"])
             path = self._run(f"{key} coding", hyper.coding_steps, coding)["path"]
         return write(Description(final.parts, tuple(path)), problem.reference)

@@ -98,7 +98,8 @@ class Shaping(Phase):
         for coded in self.fit.prior.spread:
             part, shape, bits = parts[coded.name], tuple(coded.tensor.shape), self.fit.bits(coded.span)
             header = len(write_part(part, shape)) - len(write_part(replace(part, spread=None), shape))
-            if bits < header:
+            # Centring needs a regression's last bias to have a value.
+            if bits < header and (shape, self.problem.sample.task) != ((1,), "regression"):
                 without = self.fit.loss_without([*idle, coded.name], self._noise)
                 if without - loss < (bits + header) * math.log(2) * self.price():
                     idle, loss = [*idle, coded.name], without
