@@ -64,7 +64,10 @@ class Certificate(ClaimInWords):
         shapes = {name: tensor.to("meta") for name, tensor in evidence.reference.items()}
         call = Call(_inputs(arguments), shapes, evidence, findings, categories_in(module, read.texts))
         shown.setdefault("assumed", claim.assumptions)
-        setting = setting_of(evidence.sample, builtin_in_words(module, evidence.sample.features))
+        of_other = (
+            [f"For the other model: {said}" for said in evidence.other.sample.decisions] if evidence.other else []
+        )
+        setting = setting_of(evidence.sample, [*builtin_in_words(module, evidence.sample.features), *of_other])
         return cls(claim, setting, _measured(findings.counts), **shown, call=call)
 
     @property

@@ -72,7 +72,8 @@ def resumable(evidence: Evidence, job: object, resume: Location | None, inputs: 
 def private_file(name: str) -> Path | None:
     """In the user's own cache, where no author of a certificate can put anything. None if there is no such place."""
     try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "adlcert")
+        cache = Path(os.environ.get("XDG_CACHE_HOME", ""))  # a relative one would lie among the author's files
+        folder = (cache if cache.is_absolute() else Path.home() / ".cache") / "adlcert"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         require_writable(path := folder / f"{sha256(name.encode()).hexdigest()}.resume")
     except (OSError, RuntimeError, InputError):

@@ -23,6 +23,8 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         assumed.append(_choices(terms, "The model, δ and whether to ask for the plain error alone were"))
     elif evidence.builtin or terms.network:
         assumed.append(_choices(terms, "δ was"))
+        if terms.network and evidence.sample.task == "classification":  # the data decides its outputs' labels
+            assumed.append("Every class that can occur is among the examples.")
     else:
         assumed.append(
             "The architecture's code holds nothing learned, and has an output for every class that can occur."
@@ -55,12 +57,14 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
     assumed += proof.assumptions
     if evidence.unlabeled is not None:
         assumed.append("The unlabeled inputs are fresh draws from the same distribution, and influenced no choice.")
+    if evidence.other and (order := evidence.other.outputs.classes):
+        assumed.append(f"The other model's classes are read as these labels, in this order: {listed(order, 20)}.")
     return [*assumed, *evidence.sample.assumptions, *(evidence.other.sample.assumptions if evidence.other else ())]
 
 
 def unconfirmed(stated: ReadingOptions, found: ReadingOptions) -> list[str]:
     """For an auditor who holds the same examples in another form than the certificate records."""
-    names: tuple[str, ...] = "label", "classes", "columns", "layout", "types", "day_first"
+    names: tuple[str, ...] = "label", "group", "classes", "columns", "layout", "types", "day_first"
     names = tuple(name for name in names if name != "classes" or found.classes)  # numbers need no names
     other = [name.replace("_", " ") for name in names if getattr(stated, name) != getattr(found, name)]
     said = f"Your data differs from the certificate in its {listed(other)}. `predict` and ONNX files go by the latter."

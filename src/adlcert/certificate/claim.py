@@ -123,6 +123,8 @@ def _misstated(stated: ReadingOptions, found: ReadingOptions, evidence: Evidence
         yield "The certificate misstates the order of the columns."
     if stated.outputs not in (None, found.outputs) or {stated.day_first, found.day_first} == {False, True}:
         yield "The certificate misstates what the model returns, or how dates are written."
+    if stated.preprocess not in (None, found.preprocess):
+        yield "The certificate misstates whether the inputs are preprocessed."
 
 
 def _choices(proof: Proof, evidence: Evidence) -> Bits:

@@ -123,6 +123,14 @@ def grouping_column(sample: Sample, what: str) -> Iterator[str]:
             return
 
 
+def group_mates(sample: Sample, rows: Array, most: int) -> Iterator[Array]:
+    """Rows of the same named groups as `rows`. A small part of a large table would hold each group only once."""
+    for name, values in sample.left_out.items():
+        if values.ndim == 1 and SURE_GROUP.fullmatch(_words(name)):
+            wanted = set(values[rows].tolist())
+            yield np.flatnonzero([value in wanted for value in values.tolist()])[:most]
+
+
 def _left_out(sample: Sample) -> Iterator[tuple[str, Array, bool]]:
     """Each column as numbers, and whether it names the rows. Then each half of names like `patient3_slice7`."""
     for name, values in sample.left_out.items():
@@ -145,7 +153,9 @@ def _numbered(values: Array) -> Array:
 def _clusters(sample: Sample, values: Array, named: bool) -> bool:
     """Are rows with one value more alike than rows with adjacent values? For a measurement, they hardly are."""
     summary = summary_of(sample)
-    values, labels = values[summary.rows], sample.labels.numpy()[summary.rows]
+    # With no inputs to order them, the summary's rows are sorted by label.
+    mixed = summary.rows if sample.has_inputs else np.random.default_rng(0).permutation(summary.rows)
+    values, labels = values[mixed], sample.labels.numpy()[mixed]
     order = np.argsort(values, kind="stable")
     _, starts, groups, sizes = np.unique(values[order], return_index=True, return_inverse=True, return_counts=True)
     places, following = np.arange(len(order)) - starts[groups], np.minimum(groups + 1, len(sizes) - 1)

@@ -6,7 +6,7 @@ from itertools import chain, islice
 import numpy as np
 import torch
 
-from adlcert.certificate.guards.columns import grouping_column, ordering_column
+from adlcert.certificate.guards.columns import group_mates, grouping_column, ordering_column
 from adlcert.certificate.guards.copies import near_copies
 from adlcert.certificate.guards.fitting import fitted_inputs
 from adlcert.certificate.guards.independence import repeated, unstable
@@ -24,10 +24,13 @@ PART = 2**11
 def sample_obstacles(sample: Sample, what: str, *, repeats: bool, labelled: bool = True) -> Iterator[str]:
     """`repeats` is the user's word that equal, alike or grouped examples were drawn independently all the same."""
     yield from unstable(sample, what)
-    if len(sample) < FEWEST or not sample.has_inputs:
+    if len(sample) < FEWEST or not (sample.has_inputs or sample.left_out):
         return
     whole = _as_guarded(sample)
     draws = whole if whole.groups is None else _one_of_each_group(whole)
+    if not sample.has_inputs:  # a list of predictions may still name its patients
+        yield from grouping_column(draws, what) if not repeats and len(draws) >= FEWEST else ()
+        return
     if not repeats and len(draws) >= FEWEST:  # groups look like copies, so only the likeliest cause is given
         copies = _unless_designed(chain(near_copies(draws, what, labelled), overlapping_windows(draws, what)), draws)
         yield from islice(chain(grouping_column(draws, what), repeated(draws, what), copies), 1)
@@ -60,7 +63,8 @@ def _as_guarded(sample: Sample) -> Sample:
     if sample.hashes is not None and len(sample) > MOST_HELD_OUT:
         # A choice by the inputs' hashes keeps copies together, and a run of rows keeps neighbours.
         run = np.arange(PART) + (len(sample) - PART) // 2
-        sample = sample.subset(torch.from_numpy(np.union1d(np.argpartition(sample.hashes, PART)[:PART], run)))
+        rows = [np.argpartition(sample.hashes, PART)[:PART], run, *group_mates(sample, run[::4], PART)]
+        sample = sample.subset(torch.from_numpy(np.unique(np.concatenate(rows))))
     return in_classes(sample)
 
 

@@ -8,7 +8,7 @@ GAPS = {"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "n
 MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
-_ASCII = str.maketrans("０１２３４５６７８９．－−\xa0\u202f", "0123456789.--  ")
+_ASCII = str.maketrans("．－−\xa0\u202f", ".--  ")
 
 
 class Typed(str):
@@ -30,6 +30,7 @@ def shown_number(cell: str, thousands: str = "") -> str | None:
     """Also as a spreadsheet shows it: with a currency, in per cent, negative in brackets, or in groups of digits."""
     if (text := number_text(cell)) and not (thousands and thousands in text):
         return text
+    cell = cell if cell.isascii() else re.sub(r"\d", lambda digit: str(int(digit[0])), cell)  # as `float` reads them
     text = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", re.sub(" ?[$€£¥] ?", "", cell.translate(_ASCII).strip(), count=1))
     if (found := _GROUPED.fullmatch(text)) and (found[2] or found[1] not in ".," or found[1] == thousands):
         text = text.replace(found[1], "")

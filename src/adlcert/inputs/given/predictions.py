@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ class Predictions(NamedTuple):
     scores: Array | None = None  # beside answers
     classes: tuple[str, ...] = ()  # that the columns of scores are named after
     decisions: tuple[str, ...] = ()
+    ids: Mapping[str, Array] = {}  # its columns that name rows or groups
 
 
 def read_predictions(source: Any, rows: Rows, options: DataOptions) -> Predictions:
@@ -39,7 +40,11 @@ def read_predictions(source: Any, rows: Rows, options: DataOptions) -> Predictio
     if (frame := read_frame(source, DataRequest(labelled=False, raw=True))) is None:
         found = Predictions(read_values(source, "The predictions"))
     else:
-        found = _from_frame(frame.set_axis([str(key).strip() for key in frame], axis=1), rows, options, source)
+        frame = frame.set_axis([str(key).strip() for key in frame], axis=1)
+        ids = {
+            name: frame[name].to_numpy() for name in frame if name == options.group_name or IDENTIFIER.fullmatch(name)
+        }
+        found = _from_frame(frame, rows, options, source)._replace(ids=ids if len(frame) == len(labels) else {})
     if found.answers.shape[:1] != (len(labels),) or found.answers.ndim > 2:
         raise InputError(
             f"The data has {len(labels):,} examples, but the predictions have shape {found.answers.shape}. Give one "
@@ -74,6 +79,8 @@ def _from_frame(frame: Any, rows: Rows, options: DataOptions, source: Any) -> Pr
     scores, classes = _scores_among(frame, others, keys)
     if not (answers or scores or len(others) == 1):
         raise InputError(f"Cannot tell which of {listed(names)} holds the predictions. {ONE_COLUMN}")
+    if not (answers or scores) and names[1:] and np.array_equal(frame[others[0]].to_numpy(), labels):
+        raise InputError(f"The column {others[0]!r} of the predictions is the labels themselves. {ONE_COLUMN}")
     read = [frame[columns].to_numpy() for columns in (answers, scores) if columns] or [frame[others].to_numpy()]
     if answers and keys and not set(map(label_key, distinct(read[0], "prediction")[0])) & set(keys):
         read, scores, classes = read[:1], [], ()  # the column `prediction` holds scores itself

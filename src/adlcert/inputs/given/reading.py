@@ -89,7 +89,7 @@ def read_given_predictions(predictions: Any, data: Any, options: DataOptions, po
     else:
         rows = read_rows(data, options, Wanted(runs=False), labelled=True)
     assert rows.labels is not None
-    values, scores, classes, decisions = read_predictions(predictions, rows, options)
+    values, scores, classes, decisions, ids = read_predictions(predictions, rows, options)
     if (
         positive is not None
         and not (options.classes or classes)
@@ -99,7 +99,9 @@ def read_given_predictions(predictions: Any, data: Any, options: DataOptions, po
         ordered = sorted(own_map(rows.labels).classes, key=lambda name: label_key(name) == label_key(str(positive)))
         options = replace(options, classes=ordered)
     runs = values.__getitem__, None if scores is None else scores.__getitem__
-    rows = rows._replace(sample=replace(rows.sample, decisions=(*rows.sample.decisions, *decisions)))
+    guarded = {name: column for name, column in ids.items() if name != options.group_name} | dict(rows.sample.left_out)
+    sample = replace(rows.sample, decisions=(*rows.sample.decisions, *decisions), left_out=guarded)
+    rows = rows._replace(sample=sample, left_out={**ids, **rows.left_out})
     given = _joined(Opened("predictions", Wanted(), lambda _: runs, classes), rows, options, None)
     words = [given.sample.identities, *given.sample.label_words.T]
     for run in filter(None, dict.fromkeys([given.answers, given.scores])):

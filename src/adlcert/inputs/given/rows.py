@@ -106,8 +106,10 @@ def _from_frame(frame: Any, request: DataRequest, wanted: Wanted, from_file: boo
     plain = list(named) or order or [name for name in others if wanted.runs or not SCORES.fullmatch(name)]
     if named or len(plain) == wanted.width:
         inputs = plain
-    else:
-        inputs = [*ids, *order, *others] if order else [name for name in free if name != label]
+    else:  # the claim's columns come in its order, and any others keep their places
+        known, given = iter(order), {*ids, *order, *others}
+        inputs = [next(known) if name in order else name for name in keys if name in given]
+        plain = inputs if len(inputs) == wanted.width else plain  # it reads the ids too, so the guards must
     table = frame[[keys[name] for name in inputs]]
     table = table.set_axis(list(named.values()), axis=1) if named else table
     left_out = {name: frame[key] for name, key in keys.items() if name in request.aside or name not in (*plain, label)}
