@@ -45,6 +45,6 @@ def test_a_folder_of_colour_images_in_mixed_sizes(tmp_path):
 def test_drawings_get_the_network_for_strokes():
     images, labels = stripes(40, 12, 1)
     assert [
-        adlcert.check((each, labels), repeats=True).described.keys() > {"5.weight"}
+        adlcert.check((each, labels), repeats=True, command="certify").described.keys() > {"5.weight"}
         for each in (images, 255 * (images > 128))
     ] == [True, False]
