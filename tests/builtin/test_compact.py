@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.stats import beta
 
 import adlcert
+from tests.golden.cases import FOLDER
 from tests.metrics.common import edited, screening
 
 
@@ -40,6 +41,20 @@ def test_a_folder_of_colour_images_in_mixed_sizes(tmp_path):
     made = adlcert.certify(tmp_path, effort="quick", repeats=True)
     assert made.mistakes < 16
     assert adlcert.verify(made, tmp_path).verified
+
+
+def pinned_data(name):
+    images, labels = stripes(200, 12, 3 if name == "photographs" else 1)
+    if name == "table":
+        return np.abs(np.diff(images[:, 0, :5, 0].astype(int))), labels
+    return (images > 128).astype(np.uint8) * 255 if name == "drawings" else images, labels
+
+
+@pytest.mark.parametrize("name", ["table", "drawings", "photographs"])
+def test_golden_certificates_pin_the_networks(name):
+    path = FOLDER / "compact" / f"{name}.json"
+    assert 0 <= json.loads(path.read_text())["mistakes"] - adlcert.verify(path, pinned_data(name)).recount.mistakes <= 1
+    assert adlcert.verify(path, pinned_data(name)).terms["network"]["strokes"] == (name == "drawings")
 
 
 def test_drawings_get_the_network_for_strokes():

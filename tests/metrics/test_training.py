@@ -77,6 +77,12 @@ def test_a_threshold_is_paid_for_and_built_in(model, positive, tmp_path):
     assert adlcert.verify(path, model, table, weights=tmp_path / "w.safetensors").verified
 
 
+def test_too_few_held_positives_are_refused_before_training(monkeypatch):
+    monkeypatch.delattr(proof, "replay")
+    with pytest.raises(adlcert.InputError, match="too few"):
+        quickly(screening(1400), min_sensitivity=0.9, positive="ill")
+
+
 def test_a_threshold_that_cannot_be_built_in_is_refused():
     with pytest.raises(adlcert.InputError, match="does not simply add"):
         quickly(lambda: mlp(1, nn.Tanh), screening(), min_sensitivity=0.8, positive="ill", epochs=1)
@@ -132,6 +138,12 @@ def test_a_model_that_weighs_its_classes_is_not_guessing():
     assert adlcert.check(model, table)
     model.weight.data = torch.tensor([[0.0, 0, 2]])
     assert "--allow-chance" in adlcert.check(model, table).obstacles[0]
+
+
+def test_a_list_in_a_column_of_texts_is_no_decimal_comma(tmp_path):
+    rows = "".join(f'"{["1,2", "none of them", "all"][n % 3]}",{n % 7 + 1}.{n:03}\n' for n in range(1, 90))
+    (path := tmp_path / "t.csv").write_text("picked,price\n" + rows)
+    assert quickly(path, metrics="mae", epochs=1, repeats=True).guessing_error < 5
 
 
 def test_ambiguous_or_missing_numbers_are_refused(tmp_path):

@@ -20,11 +20,14 @@ from adlcert.certificate.formats.v2 import Claim
 from adlcert.certificate.guards.all import input_obstacles, network_obstacles
 from adlcert.certificate.guards.instance import bits_to_pay, learned_values
 from adlcert.certificate.proofs.base import Covered, Findings, NoProof
+from adlcert.certificate.proofs.replay.preparation import parts_of
+from adlcert.certificate.proofs.replay.recipe import Recipe
 from adlcert.certificate.reference import builtin_reference
 from adlcert.certificate.sample import Sample
 from adlcert.certificate.statements import flatters, statement_of
 from adlcert.errors import InputError
 from adlcert.methods.base import Method
+from adlcert.methods.replay.method import ReplayMethod
 from adlcert.methods.threshold import choose_shift, positives_obstacles
 from adlcert.report.claims import HoldOut, Measured
 from adlcert.report.progress import with_progress
@@ -59,7 +62,9 @@ def obstacles(method: Method, read: Read, request: Request) -> list[str]:
         of_the_model[-1] += f" {ANY_MODEL}"
     found = [*method.obstacles(evidence), *of_the_model]
     if request.min_sensitivity is not None:
-        found += positives_obstacles(evidence, budget_of(request.delta, evidence.terms), request.min_sensitivity)
+        counted = parts_of(Recipe(**method.dials), evidence)[1] if isinstance(method, ReplayMethod) else evidence.sample
+        budget = budget_of(request.delta, evidence.terms)
+        found += positives_obstacles(counted, evidence.goal, budget, request.min_sensitivity)
     others = input_obstacles(evidence, method.proof, read.test)
     return found + [text for text in others if not any(earlier.startswith(text) for earlier in of_the_model)]
 

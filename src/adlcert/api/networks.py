@@ -43,7 +43,7 @@ def checked_state(claim: Claim, code: Model | None, sources: Sources) -> State:
     else:
         weights = None if sources.weights is None else read_builtin_weights(sources.weights)
     if weights is None:
-        replaying = " `export --data` trains them again." if claim.proof.trains else ""
+        replaying = " `train --save` writes them, and `export --data` trains them again." if claim.proof.trains else ""
         raise InputError(f"A certificate holds no weights of the {claim.covers} network. Give --weights.{replaying}")
     if not covers_weights(claim, weights, own_state(code.module) if code else {}):
         raise InputError("The weights are not those of the certified network.")

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from adlcert.api.networks import checked_state, decoded_state
 from adlcert.api.outputs import Location, require_writable, write_whole
-from adlcert.api.reading import goal_of, model_for, task_of
+from adlcert.api.reading import goal_of, model_for, recorded_arguments, task_of
 from adlcert.api.results import Certificate, claim_of
 from adlcert.api.sources import Sources, on_best_device, require_no_architecture
 from adlcert.certificate.builtin.networks import network_of
@@ -103,7 +103,7 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     reading, goal, is_held_out = claim.reading, goal_of(claim), claim.proof.opaque
     classes = reading.classes if is_held_out and goal.task == "classification" else None
     options = replace(recorded_options(reading, goal.task), classes=classes, preprocess=sources.preprocess)
-    arguments = sources.model_arguments or (reading.model_arguments if is_held_out else None)
+    arguments = sources.model_arguments or (recorded_arguments(claim, sources) if is_held_out else None)
     like = Like(tuple(reading.classes or ()), reading.columns, pin.outputs if pin.form != "predictions" else None)
     _require_preprocess(pin.outputs.preprocess, sources)
     given = Named(sources.model, sources.weights, arguments).read(sources.data, options, device, like)

@@ -117,8 +117,11 @@ def read_for_verifier(sources: Checked, claim: Claim, proof: Proof) -> Read:
         raise InputError("This certificate averages over groups that were given as an array. Give them with --group.")
     if claim.reading.preprocess and sources.preprocess is None:
         raise InputError("This certificate was made with --preprocess. Name the same function.")
+    if base.pin and sources.model is None and sources.predictions is None:
+        option = "--predictions" if base.pin.form == "predictions" else "--model"
+        raise InputError(f"This certificate is from `holdout`. Give the same {option} as its author did.")
     if base.opaque:
-        arguments = _recorded_arguments(claim, sources) | read_keywords(sources.model_arguments)
+        arguments = recorded_arguments(claim, sources) | read_keywords(sources.model_arguments)
         arguments = {} if isinstance(sources.model, nn.Module) else arguments
         return read_held_out(replace(sources, model_arguments=arguments), claim.terms, task, sources.predictions)
     if base.builds:
@@ -148,12 +151,12 @@ def model_for(claim: Claim, sources: Sources) -> tuple[Model, dict[str, Any] | s
     read = partial(read_model, sources.model, has_reference=has_reference, format=claim.format)
     if claim.reading.model_arguments:
         with suppress(InputError):  # an instance, or a builder that has its arguments already
-            arguments = _recorded_arguments(claim, sources) | read_keywords(sources.model_arguments)
+            arguments = recorded_arguments(claim, sources) | read_keywords(sources.model_arguments)
             return read(arguments), arguments
     return read(sources.model_arguments), sources.model_arguments
 
 
-def _recorded_arguments(claim: Claim, sources: Sources) -> dict[str, Any]:
+def recorded_arguments(claim: Claim, sources: Sources) -> dict[str, Any]:
     recorded = read_keywords(claim.reading.model_arguments)
     if str(sources.model).startswith(PREFIX):  # anyone can put a commit into a published repository
         recorded.pop("revision", None)

@@ -37,6 +37,6 @@ def kind_for(data: Any, options: DataOptions) -> tuple[Compact, tuple[int, ...]]
 
 
 def compact_model(kind: Compact, shape: tuple[int, ...]) -> Model:
-    if len(shape) not in (1, 3) or not all(shape) or np.prod(shape, dtype=float) * kind.outputs > 2**32:
+    if len(shape) not in (1, 3) or not all(shape) or np.prod(shape, dtype=float) * kind.outputs > 2**22:
         raise InputError(f"There is no built-in network for examples of shape {shape}. Give --model.")
     return replace(read_architecture(partial(compact_network, kind, shape)), picture=PICTURE[1:])

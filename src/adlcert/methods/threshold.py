@@ -14,6 +14,7 @@ from adlcert.certificate.claim import message_for
 from adlcert.certificate.counting import Counts
 from adlcert.certificate.evidence import Evidence
 from adlcert.certificate.fields import exact
+from adlcert.certificate.goal import Goal
 from adlcert.certificate.metrics.recall import Sensitivity, Specificity
 from adlcert.certificate.proofs.base import Proof
 from adlcert.certificate.sample import Sample
@@ -42,10 +43,8 @@ def choose_shift(proof: Proof, own: Bits, evidence: Evidence, budget: Budget, wa
     def candidates() -> Iterator[float]:
         top = math.frexp(float(gaps.nan_to_num(0).abs().max()) + 4 * tolerance)[1]
         for halvings in range(FINEST):
-            step, counts = (
-                towards * math.ldexp(1, max(-80, min(80, top - halvings))),
-                range(-(2**halvings), 2**halvings + 1),
-            )
+            step = towards * math.ldexp(1, max(-80, min(80, top - halvings)))
+            counts = range(-(2**halvings), 2**halvings + 1)
             at = bisect_left(counts, True, key=lambda n: bound(Sensitivity(goal.positive), n * step) >= exact(wanted))
             yield from (n * step + 0.0 for n in counts[at : at + 1])
 
@@ -53,18 +52,14 @@ def choose_shift(proof: Proof, own: Bits, evidence: Evidence, budget: Budget, wa
         shift for shift in dict.fromkeys(candidates()) if bound(Sensitivity(goal.positive), shift) >= exact(wanted)
     ]
     if not shifts:
-        raise InputError(
-            _too_few(
-                sample, goal.positive, wanted, budget.pay(len(message_for(proof, own, evidence))).split(len(goal.asked))
-            )
-        )
+        share = budget.pay(len(message_for(proof, own, evidence))).split(len(goal.asked))
+        raise InputError(_too_few(sample, goal.positive, wanted, share))
     return max(shifts, key=lambda shift: bound(Specificity(goal.positive), shift))
 
 
-def positives_obstacles(evidence: Evidence, budget: Budget, wanted: float) -> list[str]:
-    """Before any work: would even a perfect count on the whole sample fall short?"""
-    sample = evidence.sample
-    positive, share = evidence.goal.positive, budget.pay(FEW_BITS).split(len(evidence.goal.asked))
+def positives_obstacles(sample: Sample, goal: Goal, budget: Budget, wanted: float) -> list[str]:
+    """Before any work: would even a perfect count on these examples fall short?"""
+    positive, share = goal.positive, budget.pay(FEW_BITS).split(len(goal.asked))
     draws = _positives(sample, positive)
     return [_too_few(sample, positive, wanted, share)] if 1 - Tally(draws, 0).upper(share) < exact(wanted) else []
 

@@ -78,7 +78,7 @@ def bits_of_a_recipe(message: Bits, total: int, shapes: Mapping[str, Tensor]) ->
 
 def recipe_rows(message: Bits) -> list[tuple[str, str]]:
     usual = asdict(Recipe())
-    chosen = [f"{name} {value}" for name, value in asdict(read_recipe(message)).items() if value != usual[name]]
+    chosen = [f"{key} {value}".lower() for key, value in asdict(read_recipe(message)).items() if value != usual[key]]
     return [("Recipe", f"the usual one, but for {', '.join(chosen)}" if chosen else "the usual one")]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import bdtrc
-from scipy.stats import hypergeom
 
 from adlcert.certificate.guards.independence import TOLERATED_REPEATS
 from adlcert.certificate.guards.summary import Array, nearest, scaled, summary_of
@@ -24,6 +23,8 @@ def shared_inputs(training: Sample, other: Sample, what: str, repeats: bool) -> 
 
 
 def reencoded_inputs(training: Sample, other: Sample, what: str) -> Iterator[str]:
+    from scipy.stats import hypergeom  # slow to import
+
     theirs = summary_of(other).views
     for name, view in summary_of(training).views.items():
         if name not in theirs or theirs[name].shape[1] != view.shape[1]:

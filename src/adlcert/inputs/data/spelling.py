@@ -37,8 +37,12 @@ def shown_number(cell: str, thousands: str = "") -> str | None:
     return number_text(re.sub(" ?%$", "e-2", text))
 
 
-def thousands_mark(cells: Iterable[Any]) -> str:
-    """The other one, if the cells show beyond doubt whether the point or the comma is the decimal mark."""
-    numbers = filter(None, (shown_number(cell) for cell in cells if type(cell) is str))
-    marks = {mark for text in numbers if not MAY_BE_THOUSANDS.fullmatch(text) for mark in ".," if mark in text}
+def thousands_mark(columns: Iterable[Iterable[Any]]) -> str:
+    """The other one, if the columns of numbers show beyond doubt whether the point or the comma is the decimal mark."""
+    shown: set[str] = set()
+    for column in columns:
+        numbers = [shown_number(cell) for cell in column if type(cell) is str and cell.strip().lower() not in GAPS]
+        if all(numbers):  # among texts, `1,2` is a list
+            shown |= {text for text in numbers if text and not MAY_BE_THOUSANDS.fullmatch(text)}
+    marks = {mark for text in shown for mark in ".," if mark in text}
     return ".,".strip(marks.pop()) if len(marks) == 1 else ""

@@ -133,7 +133,7 @@ def from_grid(grid: Grid, path: Path, request: DataRequest) -> DataTable:
     more: Iterator[Block] = map(block, iter(lambda: list(islice(grid.later, _BLOCK)), []))
     table = DataTable(str(path), kept(names), *block(first), header is not None, more=more, decisions=grid.decisions)
     some = (table[name][:HEAD] for name in table.names[:100] if name not in request.drop and request.format > 1)
-    return replace(table, decimal_mark="," if grid.delimiter == ";" else ".", thousands=thousands_mark(chain(*some)))
+    return replace(table, decimal_mark="," if grid.delimiter == ";" else ".", thousands=thousands_mark(some))
 
 
 def _from_frame(frame: Any, source: str, request: DataRequest) -> DataTable:
