@@ -80,7 +80,7 @@ def test_a_model_that_needs_the_cpu_gets_it_unless_a_gpu_is_demanded(gpu, capsys
     assert "Using the CPU" in capsys.readouterr().err
     assert adlcert.verify(made, MakesACpuTensor, (X, Y)).verified
     held = adlcert.holdout(made.model, test := blobs(200, seed=1))
-    assert adlcert.extend(held, made.model, test, unlabeled=-X, other=made.model).bound < 1
+    assert adlcert.extend(held, made.model, test, unlabeled=blobs(200, seed=2)[0], other=made.model).bound < 1
     assert (adlcert.predict(made, X) == adlcert.predict(held, X)).all()
     with pytest.raises(adlcert.InputError, match="use --device cpu"):
         adlcert.verify(made, MakesACpuTensor, (X, Y), device="cuda")
