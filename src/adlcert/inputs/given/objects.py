@@ -47,11 +47,8 @@ def open_object(model: Any) -> Opened:
                 return run(model.predict, form), scoring and run(scoring, form)
         raise failures[0]
 
-    names = (
-        tuple(map(str, classes))
-        if np.ndim(classes[0] if isinstance(classes, list) else 0) == 0 and classes is not None
-        else ()
-    )
+    per_output = isinstance(classes, list) and np.ndim(classes[0]) > 0  # as a multi-label forest lists them
+    names = () if classes is None or per_output else tuple(map(str, classes))
     return Opened("object", Wanted(None if columns is None else list(columns), width), bind, names)
 
 
