@@ -1,5 +1,7 @@
 """Small data and networks that several tests share."""
 
+from functools import cache
+
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
@@ -35,8 +37,15 @@ def trained(model, inputs, labels, steps=60, rate=0.03, loss=nn.functional.cross
     return model
 
 
+@cache
+def _mlp_weights():
+    with torch.random.fork_rng([]):
+        return trained(adlcert.initialise(mlp()), *blobs()).state_dict()
+
+
 def trained_mlp():
-    return trained(adlcert.initialise(mlp()), *blobs())
+    (model := mlp()).load_state_dict(_mlp_weights())
+    return model
 
 
 def evidence_of(model, x, y, reference=None, classes=3, probabilities=False, **others):

@@ -13,6 +13,7 @@ import adlcert
 from adlcert.cli import app
 from tests.common import blobs, mlp, trained_mlp
 
+pytestmark = pytest.mark.usefixtures("brief")
 ROOT = Path(__file__).parents[1]
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text("utf-8")
@@ -38,6 +39,7 @@ def fresh_code_only(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.full_effort
 def test_the_python_examples_run(page, fresh_code_only, capsys):
     x, y = blobs()
     names = {"__name__": "__main__", "adlcert": adlcert, "torch": torch, "x": x, "y": y}

@@ -12,6 +12,7 @@ from tests.builtin.common import customers, train
 from tests.common import blobs, digits, mlp, quickly, trained_mlp
 from tests.inputs.common import refused
 
+pytestmark = pytest.mark.usefixtures("brief")
 X, Y = blobs()
 NAMES = np.array(["cat", "dog", "owl"])
 TABLE = pd.DataFrame(X.numpy()).add_prefix("x").assign(label=NAMES[Y])

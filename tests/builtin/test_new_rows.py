@@ -12,6 +12,7 @@ from tests.builtin.common import customers, train
 from tests.common import blobs, mlp
 from tests.inputs.common import refused
 
+pytestmark = pytest.mark.usefixtures("brief")
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame({"2021": RNG.normal(size=200), "colour": RNG.choice(["red", "blue"], 200)})
 ROWS = ROWS.assign(size=RNG.choice(["s", "m"], 200), label=(ROWS["2021"] > 0) * 1)

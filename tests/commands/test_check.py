@@ -12,6 +12,7 @@ import adlcert
 from adlcert.methods.replay import choice, forecast
 from tests.common import blobs, mlp, trained_mlp
 
+pytestmark = pytest.mark.usefixtures("brief")
 X, Y = blobs()
 NOISY = torch.where(torch.arange(len(Y)) % 8 == 0, (Y + 1) % 3, Y)
 BRIEF = {"epochs": 4, "rate": 0.03}
@@ -64,6 +65,7 @@ def test_too_few_held_positives_are_foretold():
     assert "too few positives" in repr(adlcert.check((X, (Y == 1).long()), min_sensitivity=0.85, epochs=1))
 
 
+@pytest.mark.full_effort
 def test_the_forecast_owes_nothing_to_the_held_examples(monkeypatch):
     def checked():
         return adlcert.check(mlp, (X, NOISY), command="train", metrics="recall").forecast

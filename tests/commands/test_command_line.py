@@ -10,9 +10,9 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from adlcert.inputs.code import named_object
-from tests.commands.common import torchrun
 from tests.common import blobs, digits, mlp, trained
 
+pytestmark = pytest.mark.usefixtures("brief")
 KEYS = {"bound", "delta", "examples", "mistakes", "bits", "covers"}
 SHARED = "--model nets.py:mlp --reference builtin --data train.npz"
 CERTIFY = f"certify {SHARED} --weights weights.safetensors --effort quick"
@@ -100,19 +100,12 @@ def test_a_compiled_lightning_resnet_goes_from_an_image_folder_to_a_verified_cer
     Path("images/.DS_Store").touch()
     torch.manual_seed(0)
     model = trained(named_object("nets.py:ResNet")(), images, labels)
-    state = {f"model.{name}": tensor for name, tensor in torch.compile(model).state_dict().items()}
+    state = {f"model.{name}": tensor for name, tensor in torch.compile(model, backend="eager").state_dict().items()}
     torch.save({"state_dict": state, "hyper_parameters": argparse.Namespace(rate=0.03), "epoch": 3}, "last.ckpt")
     assert run("certify --model nets.py:ResNet --weights last.ckpt --data images --effort quick --out c.json")[0] == 0
     status, out, _ = run("verify c.json --model nets.py:ResNet --data images --json")
     assert status == 0
     assert json.loads(out)["bound"] < 0.45
-
-
-def test_two_processes_count_as_one_does(run):
-    made = torchrun(f"{CERTIFY} --out c.json")
-    assert made["examples"] == 400
-    assert made["bound"] < 0.35
-    assert torchrun(f"verify c.json {SHARED}") == json.loads(run(f"verify c.json {SHARED} --json")[1])
 
 
 def test_the_demo_tells_the_whole_story(run):

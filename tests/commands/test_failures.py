@@ -17,6 +17,7 @@ import adlcert
 from adlcert.certificate.proofs.replay.run import Run
 from tests.golden.cases import CASES, FITTED, as_torch
 
+pytestmark = pytest.mark.usefixtures("brief")
 SHARED = "--model nets.py:mlp --data train.npz"
 TRAIN = f"train {SHARED} --effort quick --epochs 2 --rate 0.03 --out c.json"
 PLAN = "plan --widths 4,4,2 --spectral 1 --frobenius 1 --examples 1000 --margin 1"

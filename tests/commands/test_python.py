@@ -15,6 +15,7 @@ import adlcert
 from adlcert.api import resuming
 from tests.common import blobs, mlp, quickly, trained, trained_mlp
 
+pytestmark = pytest.mark.usefixtures("brief")
 X, Y = blobs()
 
 
@@ -183,21 +184,22 @@ def interrupt_after(saves, monkeypatch):
     return written
 
 
-@pytest.mark.parametrize("saves", [3, 40, 65])
-def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkeypatch):
-    whole, written = quickly(mlp, (X, Y)), interrupt_after(saves, monkeypatch)
+@pytest.mark.parametrize("share", [0.07, 0.5, 0.93], ids=["in a trial", "in shaping", "in coding"])
+def test_an_interrupted_search_resumes_and_ends_the_same(share, tmp_path, monkeypatch):
+    saves = interrupt_after(0, monkeypatch)
+    whole = quickly(mlp, (X, Y), resume=tmp_path / "progress")
+    monkeypatch.undo()
+    written = interrupt_after(round(share * len(saves)), monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         quickly(mlp, (X, Y), resume=tmp_path / "progress")
     assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == whole.claim
     assert not list(tmp_path.iterdir())
-    both_runs = len(written)
-    quickly(mlp, (X, Y), resume=tmp_path / "progress")
-    assert len(written) == 2 * both_runs  # so nothing was done twice
+    assert len(written) == len(saves)  # so nothing was done twice
 
 
 @pytest.mark.parametrize("other", [{"seed": 1}, {"data": (X, (Y + 1) % 3)}, {"data": (-X, Y)}], ids=range(3))
 def test_another_jobs_progress_is_not_used(other, tmp_path, monkeypatch):
-    interrupt_after(40, monkeypatch)
+    interrupt_after(15, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         quickly(mlp, **{"data": (X, Y)} | other, resume=tmp_path / "progress")
     monkeypatch.undo()

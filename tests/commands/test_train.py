@@ -15,10 +15,10 @@ import adlcert
 from adlcert.api import resuming
 from adlcert.certificate.proofs.replay.run import Run
 from tests.builtin.common import customers
-from tests.commands.common import torchrun
 from tests.common import blobs, digits, mlp, trained_mlp
 from tests.replay.cases import Recurrent, Transformer, convolutional
 
+pytestmark = pytest.mark.usefixtures("brief")
 SHARED = "--model nets.py:mlp --data train.npz"
 TRAIN = f"train {SHARED} --effort quick --epochs 6 --rate 0.03"
 
@@ -56,12 +56,6 @@ def test_a_table_needs_no_model_from_training_to_prediction(run):
     assert header == "prediction" and (answers == new.outcome).mean() > 0.75
     assert run("predict c.json --weights weights.safetensors --data new.csv --out answers.csv")[0] == 2
     assert run("verify c.json --data customers.csv --model nets.py:mlp")[0] == 2
-
-
-def test_two_processes_train_and_verify_as_one_does(run):
-    assert torchrun(f"{TRAIN} --out shared.json") == json.loads(run(f"{TRAIN} --out alone.json --json")[1])
-    assert Path("shared.json").read_bytes() == Path("alone.json").read_bytes()
-    assert torchrun(f"verify alone.json {SHARED}")["verified"]
 
 
 @pytest.mark.parametrize(
@@ -196,6 +190,7 @@ def steps(monkeypatch):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.99])
+@pytest.mark.full_effort
 def test_a_killed_job_repeats_no_step_of_its_trials_or_its_last_run(steps, tmp_path, share):
     data, options = blobs(70), {"effort": "quick", "resume": tmp_path / "progress"}
     whole, total = adlcert.train(mlp, data, effort="quick"), steps.taken

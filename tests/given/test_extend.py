@@ -16,6 +16,7 @@ from tests.given.test_holdout import Answering
 from tests.golden.cases import CASES, DIGITS, ROWS
 from tests.metrics.common import edited, prices, quickly, visits
 
+pytestmark = pytest.mark.usefixtures("brief")
 TABLE, FRESH = customers(seed=1), customers(1500, seed=2).iloc[:, :-1]
 
 
@@ -25,7 +26,7 @@ def upper(wrong, count, delta):
 
 @pytest.fixture(scope="module")
 def trained():
-    return quickly(TABLE)
+    return quickly(TABLE, epochs=3, rate=0.01)
 
 
 def test_the_bound_is_the_sum_of_two_halves(trained, tmp_path):

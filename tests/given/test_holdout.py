@@ -21,6 +21,7 @@ from tests.common import blobs, mlp, trained_mlp
 from tests.given.common import NUMBERS, boosted, customers, pipeline
 from tests.metrics.common import prices, quickly, screening, tags
 
+pytestmark = pytest.mark.usefixtures("brief")
 TEST = customers()
 X, Y = (part.numpy() for part in blobs(seed=5))
 

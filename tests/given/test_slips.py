@@ -13,6 +13,7 @@ import adlcert
 from tests.given.test_holdout import Answering
 from tests.metrics.common import edited, quickly, screening, tags, visits
 
+pytestmark = pytest.mark.usefixtures("brief")
 TABLE, EARLIER, FRESH = (screening(600, seed, 0.4) for seed in range(3))
 INPUTS, ILL = list("abc"), (TABLE.result == "ill").to_numpy().astype(int)
 LUCK = np.random.default_rng(0).random(600)

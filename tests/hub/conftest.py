@@ -3,7 +3,6 @@ from functools import cache
 import pytest
 from huggingface_hub import constants
 
-from adlcert.methods.decoded import hyperparameters
 from tests.hub.common import publish
 
 
@@ -24,12 +23,6 @@ def offline(monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def short_searches(monkeypatch):
-    monkeypatch.setattr(hyperparameters, "STEPS", dict.fromkeys(hyperparameters.STEPS, 2000))
-    monkeypatch.setattr(hyperparameters, "RATE_SCALES", (1,))
 
 
 @pytest.fixture

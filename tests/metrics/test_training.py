@@ -11,6 +11,8 @@ import adlcert
 from adlcert.certificate.proofs.replay import proof
 from tests.metrics.common import by_name, edited, prices, quickly, screening, tags, visits
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 
 def mlp(outputs=1, last=nn.Identity):
     return nn.Sequential(nn.Linear(3, 16), nn.ReLU(), nn.Linear(16, outputs), last())

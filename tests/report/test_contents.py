@@ -17,6 +17,8 @@ from tests.common import blobs, mlp, quickly, trained, trained_mlp
 from tests.golden.cases import CASES
 from tests.report.commands import bars, code_blocks, words
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 
 @pytest.fixture
 def page(tmp_path):

@@ -14,6 +14,7 @@ from tests.common import blobs, mlp, quickly, trained_mlp
 from tests.golden.cases import CASES
 from tests.report.commands import bars, words
 
+pytestmark = pytest.mark.usefixtures("brief")
 X, Y = (part.numpy() for part in blobs(classes=2))
 
 

@@ -1,5 +1,7 @@
 """Every kind of layer gets a useful certificate, which verifies and exports."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
@@ -16,6 +18,7 @@ from adlcert.methods.decoded.search import find_message
 from tests.common import blobs, mlp, quickly, trained
 from tests.search.test_parts import problem_for
 
+pytestmark = pytest.mark.usefixtures("brief")
 X, Y = blobs(600)
 TOKENS = torch.where(
     torch.rand(600, 12, generator=torch.Generator().manual_seed(0)) < 0.5,
@@ -123,36 +126,44 @@ def test_certified_verified_and_exported(case, tmp_path):
     assert certificate.mistakes - 3 <= int((run().argmax(1) != Y).sum()) <= certificate.mistakes
 
 
+@cache
+def with_logits(classes):
+    return quickly(lambda: nn.Linear(6, classes), blobs(600, classes=classes))
+
+
 @pytest.mark.parametrize(
     ("outputs", "ending"), [(3, nn.Softmax(1)), (3, nn.LogSoftmax(1)), (1, nn.Sigmoid()), (1, nn.Flatten(0))], ids=str
 )
+@pytest.mark.full_effort
 def test_other_outputs_certify_as_well_as_logits(outputs, ending):
-    data = blobs(600, classes=max(2, outputs))
-    with_logits = quickly(lambda: nn.Linear(6, max(2, outputs)), data)
-    assert quickly(lambda: nn.Sequential(nn.Linear(6, outputs), ending), data).bound < with_logits.bound + 0.03
+    data = blobs(600, classes=(classes := max(2, outputs)))
+    assert quickly(lambda: nn.Sequential(nn.Linear(6, outputs), ending), data).bound < with_logits(classes).bound + 0.03
 
 
+@pytest.mark.full_effort
 def test_a_scikit_learn_pipeline_pays_for_its_scaler():
     data = load_breast_cancer(return_X_y=True)
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(*data)
-    certificate = adlcert.certify(pipeline, data)
+    certificate = quickly(pipeline, data)
     assert np.isclose(certificate.original_error.error, 1 - pipeline.score(*data))
     assert adlcert.verify(certificate, pipeline, data).bound < certificate.setting.guessing_error
 
 
 @pytest.mark.parametrize("reference", [None, "builtin"])
-@pytest.mark.parametrize("size", [0.01, 100])
-def test_a_lone_layer_minds_neither_the_mean_nor_the_size_of_its_features(reference, size):
+@pytest.mark.full_effort
+def test_a_lone_layer_minds_neither_the_mean_nor_the_size_of_its_features(reference):
     def lone():
         return nn.Sequential(nn.Flatten(), nn.Linear(6, 3))
 
     inputs, labels = blobs(3000)
     plain = quickly(lone, (inputs, labels), reference=reference)
-    assert quickly(lone, (size * (inputs + 8), labels), reference=reference).bound < plain.bound + 0.025
+    for size in 0.01, 100:
+        assert quickly(lone, (size * (inputs + 8), labels), reference=reference).bound < plain.bound + 0.025
 
 
 @pytest.mark.parametrize("reference", [None, "builtin"])
 @pytest.mark.parametrize("make", [lambda: nn.Linear(6, 3), mlp], ids=["linear", "hidden layer"])
+@pytest.mark.full_effort
 def test_a_fresh_start_suits_inputs_in_the_thousands(make, reference):
     assert quickly(make, (1000 * X, Y), reference=reference).bound < 0.35
 

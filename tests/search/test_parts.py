@@ -200,13 +200,17 @@ def test_folding_batch_norm_keeps_the_function():
     assert torch.allclose(Network(model).with_weights(folded).scores(inputs), model(inputs), atol=1e-4)
 
 
+@pytest.fixture(scope="module")
+def linear_bound():
+    return quickly(lambda: nn.Linear(6, 3), blobs(3000)).bound
+
+
 @pytest.mark.parametrize("activation", [nn.ReLU, nn.Tanh, nn.Sigmoid, nn.GELU])
-def test_a_deep_head_costs_little_more_than_a_linear_one(activation):
+def test_a_deep_head_costs_little_more_than_a_linear_one(activation, linear_bound):
     def deep():
         return nn.Sequential(nn.Linear(6, 40), activation(), nn.Linear(40, 40), activation(), nn.Linear(40, 3))
 
-    data = blobs(3000)
-    assert quickly(deep, data).bound < quickly(lambda: nn.Linear(6, 3), data).bound + 0.03
+    assert quickly(deep, blobs(3000)).bound < linear_bound + 0.03
 
 
 def test_features_are_cached_only_where_the_head_sees_all_that_matters():

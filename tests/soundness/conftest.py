@@ -10,6 +10,12 @@ def seeded():
 
 
 @pytest.fixture
+def few_draws(monkeypatch):
+    """For a reference that is fully trained. Beating every draw of luck is tested on a half-trained one."""
+    monkeypatch.setattr("adlcert.certificate.guards.reference.MOST_DRAWS", 200)
+
+
+@pytest.fixture
 def no_search(monkeypatch):
     """Every decoded claim is about the reference, unchanged."""
     monkeypatch.setattr("adlcert.methods.decoded.method.find_message", lambda *_: UNCHANGED)

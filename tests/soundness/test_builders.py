@@ -12,7 +12,7 @@ import adlcert
 from tests.common import blobs, quickly
 from tests.soundness.common import coins, obstacles
 
-pytestmark = pytest.mark.usefixtures("no_search")
+pytestmark = pytest.mark.usefixtures("no_search", "brief")
 X, Y = DATA = coins(100, 600)
 LOADER = DataLoader(TensorDataset(X, Y), 50)
 NAMES = [f"gene {number}" for number in range(600)]

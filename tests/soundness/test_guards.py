@@ -36,6 +36,7 @@ def test_a_network_must_be_a_function_of_one_input(change, cause):
     assert cause in obstacles(lambda: Wrapped(change), (X, Y))
 
 
+@pytest.mark.usefixtures("brief")
 def test_the_verifier_also_refuses_a_network_that_reads_the_batch():
     certificate = quickly(lambda: Wrapped(lambda _, h: h), (X, Y))
     sharpened = Wrapped(lambda _, h: h * len(h))  # the same predictions, so only the guard can object
@@ -48,6 +49,7 @@ def test_a_model_no_better_than_chance_stops_unless_allowed():
     assert not obstacles(trained_mlp(), (X, (Y + 1) % 3), allow_chance=True)
 
 
+@pytest.mark.usefixtures("few_draws")
 def test_all_obstacles_come_at_once():
     model = trained(nn.Linear(6, 3), X, Y)
     repeated = torch.cat([X, X[:40]]), torch.cat([Y, Y[:40]])

@@ -8,7 +8,7 @@ import adlcert
 from tests.common import blobs, quickly, trained
 from tests.soundness.common import obstacles
 
-pytestmark = pytest.mark.usefixtures("no_search")
+pytestmark = pytest.mark.usefixtures("no_search", "brief")
 X, Y = DATA = blobs()
 
 

@@ -135,6 +135,7 @@ def test_a_file_that_rests_on_a_fitted_reference_without_saying_so_is_rejected(c
         adlcert.verify(edited(certificate, tmp_path, pretrained=False), model, data, reference=reference)
 
 
+@pytest.mark.usefixtures("few_draws")
 def test_a_reference_that_fits_the_sample_needs_the_users_word():
     early = trained(nn.Linear(6, 3), *blobs())
     given = {"model": trained(nn.Linear(6, 3), *blobs()), "data": blobs(), "reference": early, "method": "estimator"}

@@ -85,6 +85,7 @@ def test_a_layer_reached_through_a_closure_is_refused_even_when_frozen():
         quickly(Closed, blobs())
 
 
+@pytest.mark.usefixtures("brief")
 def test_the_verifier_ignores_the_weights_of_the_model_that_it_is_given():
     certificate = quickly(trained_mlp(), blobs())
     assert (
@@ -92,6 +93,7 @@ def test_the_verifier_ignores_the_weights_of_the_model_that_it_is_given():
     )
 
 
+@pytest.mark.usefixtures("brief")
 def test_batch_norm_statistics_come_from_the_reference():
     def make():
         return nn.Sequential(nn.BatchNorm1d(6), nn.Linear(6, 3))
@@ -103,6 +105,7 @@ def test_batch_norm_statistics_come_from_the_reference():
     assert (decoded[0].running_var == 1).all()
 
 
+@pytest.mark.usefixtures("brief")
 def test_constants_of_built_code_cost_one_bit_and_cannot_be_left_unpaid():
     class Masked(nn.Linear):
         def __init__(self):

@@ -106,6 +106,7 @@ def test_plan_refuses_bad_input(run, more, message):
 def test_paper_runs_and_draws(tmp_path, monkeypatch):
     # test_compressors.py runs them all.
     monkeypatch.setattr("adlcert.api.paper.specimens", lambda: specimens()[:4] + specimens()[-5:])
+    monkeypatch.setattr("adlcert.theory.experiments.LABELLINGS", 3)
     result = adlcert.paper(tmp_path / "figures")
     found = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert [Image.open(path).width > 600 for path in found["plots"]] == [True] * 3

@@ -10,7 +10,6 @@ from fractions import Fraction
 import numpy as np
 import torch
 from flint import arb, ctx
-from scipy.special import logsumexp
 from torch import Tensor
 
 from adlcert.certificate.tails import GRID, PRECISION, ball
@@ -65,6 +64,6 @@ def _estimate(spread: dict[Fraction, Fraction], log_needed: float) -> int:
     def reaches(mean: int) -> bool:
         factors = 1 - stakes[:, None] + stakes[:, None] * (1 - losses) / (1 - mean / GRID)
         with np.errstate(divide="ignore"):
-            return bool(logsumexp((np.log(factors) * weights).sum(1)) >= log_needed)
+            return bool(np.logaddexp.reduce((np.log(factors) * weights).sum(1)) >= log_needed)
 
     return bisect_left(range(GRID), True, key=reaches)

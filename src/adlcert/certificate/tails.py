@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 
 from flint import arb, ctx, fmpq
 
@@ -13,6 +14,7 @@ def ball(value: Fraction | int) -> arb:
     return arb(fmpq(value.numerator, value.denominator))
 
 
+@lru_cache(1024)
 def binomial_bound(count: int, trials: int, delta: Fraction, bits: int = 0) -> Fraction:
     """The least p on the grid for which P(Binomial(trials, p) ≤ count) ≤ delta / 2^bits is proved, or 1."""
     if not (0 <= count <= trials and 0 < delta < 1 and bits >= 0):

@@ -41,11 +41,12 @@ def ordering_column(sample: Sample, what: str) -> Iterator[str]:
     largest = [np.flatnonzero(labels == label) for label in np.argsort(-np.bincount(labels), kind="stable")[:3]]
     for name, values in zip(_names(sample), summary.table.T, strict=True):
         ordered, steps = np.sort(values), np.diff(values)
-        counts = _counts_rows(ordered) or any(_counts_rows(np.sort(values[rows])) for rows in largest)
+        chance = _chance_of_spacing(ordered)
+        counts = chance < 1e-7 or any(_chance_of_spacing(np.sort(values[rows])) < 1e-7 for rows in largest)
         rises, falls = (steps > 0).sum(), (steps < 0).sum()
         sorts = abs(rises - falls) > 20 + labels.max() + 20 * min(rises, falls) and not _thins_out(ordered)
         named = ORDER.fullmatch(_words(name)) or (POSSIBLE_ORDER.fullmatch(_words(name)) and not _thins_out(ordered))
-        sampled = _counts_rows(ordered, 1e-4)  # enough if the labels also come in blocks
+        sampled = chance < 1e-4  # enough if the labels also come in blocks
         if not (counts or sorts or sampled or (named and len(np.unique(ordered)) > 20 + labels.max())):
             continue
         along = labels[np.lexsort((sample.identities, values))]
@@ -60,21 +61,21 @@ def ordering_column(sample: Sample, what: str) -> Iterator[str]:
             return
 
 
-def _counts_rows(ordered: Array, chance: float = 1e-7) -> bool:
-    """Are sorted values spaced too evenly to be independent draws?"""
+def _chance_of_spacing(ordered: Array) -> float:
+    """That independent draws are spaced as evenly as these sorted values, which then may count the rows."""
     gaps = np.diff(ordered[: 2**14].astype(float))
     if not gaps.any():
-        return False
+        return 1
     # Draws from a grid tie about half as often as they land side by side.
     ties, adjacent = (gaps == 0).sum(), ((gaps > 0) & (gaps < 1.3 * gaps[gaps > 0].min())).sum()
     # A counter that was rounded takes each value equally often, where draws would vary as much as their mean.
     runs = np.diff(np.flatnonzero(gaps))
     if adjacent > max(30, 0.9 * len(runs)) and runs.mean() >= 1.8 and runs.var() < runs.mean() / 6:
-        return True
+        return 0
     # Of two gaps in a row, one is four times the other with probability 0.4.
     small, large = np.sort(gaps[: len(gaps) // 2 * 2].reshape(-1, 2), 1).T
     uneven = bdtr((4 * small < large).sum(), (large > 0).sum(), 0.33)
-    return bool(min(bdtr(ties, ties + adjacent, 0.25), uneven) < chance)
+    return float(min(bdtr(ties, ties + adjacent, 0.25), uneven))
 
 
 def _thins_out(ordered: Array) -> bool:

@@ -45,9 +45,9 @@ def cost(run: Run) -> Cost:
 
 
 def expected_seconds(run: Run) -> float:
-    """For one process on this machine, from about half a second of steps."""
+    """For one process on this machine, from a few of the steps and at most about half a second of them."""
     seconds = []
-    for step in range(run.settings.steps):
+    for step in range(min(run.settings.steps, 3 + run.settings.steps // 50)):
         started = time.perf_counter()
         run.step(step, Processes())
         run.memory()[0].view(-1)[0].item()  # waits for a GPU
