@@ -1,12 +1,15 @@
 """The versions of the libraries, which a certificate records to explain a rejection."""
 
 import sys
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
 from typing import get_args
 
 from torch import nn
 
 from adlcert.certificate.formats.v2 import Claim, Library
+
+version = cache(metadata.version)
 
 
 def versions(module: nn.Module) -> dict[str, str]:

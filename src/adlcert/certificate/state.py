@@ -1,7 +1,7 @@
 """Every tensor that a module holds, and a copy of the module that holds other ones."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -15,16 +15,20 @@ NORMALISATIONS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn
 
 def aliases(module: nn.Module) -> dict[str, list[str]]:
     """For each distinct tensor, all the names that it goes by, under the first of them in sorted order."""
+    return _aliases(_named_tensors(module))
+
+
+def _aliases(named: Iterable[tuple[str, Tensor]]) -> dict[str, list[str]]:
     groups: dict[int, list[str]] = {}
-    for name, tensor in sorted(_named_tensors(module), key=lambda item: item[0]):
+    for name, tensor in sorted(named, key=lambda item: item[0]):
         groups.setdefault(id(tensor), []).append(name)
     return {names[0]: names for names in groups.values()}
 
 
 def tensors(module: nn.Module) -> State:
     """Parameters, buffers (non-persistent ones too) and tensor attributes, sorted by name. Tied tensors are one."""
-    named = dict(_named_tensors(module))
-    return {name: named[name] for name in aliases(module)}
+    named = dict(found := list(_named_tensors(module)))
+    return {name: named[name] for name in _aliases(found)}
 
 
 def unsaved(module: nn.Module) -> list[str]:
@@ -77,8 +81,9 @@ def with_state(module: nn.Module, state: Mapping[str, Tensor], device: torch.dev
 def _named_tensors(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
     registered = {**module._parameters, **module._buffers}
     yield from ((prefix + name, tensor) for name, tensor in registered.items() if tensor is not None)
+    skipped = {"_parameters", "_buffers", "_flat_weights", *_recomputed(module)}
     for name, value in vars(module).items():
-        if name not in ("_parameters", "_buffers", "_flat_weights", *_recomputed(module)):
+        if name not in skipped:
             yield from _nested_tensors(value, prefix + name)
     for name, child in module._modules.items():
         if child is not None:
