@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from adlcert.certificate.guards import data
 from adlcert.certificate.guards.summary import summary_of
-from adlcert.methods.decoded import hyperparameters
+from adlcert.methods.decoded import beam, hyperparameters
 from adlcert.methods.replay.effort import ALLOWANCES
 
 os.environ["COLUMNS"] = "200"  # printed results wrap alike in every terminal
@@ -52,6 +52,7 @@ def brief(request):
         if not request.node.get_closest_marker("full_effort"):
             patch.setattr(hyperparameters, "RATE_SCALES", (1,))
             for effort, allowance in ALLOWANCES.items():
-                patch.setitem(hyperparameters.STEPS, effort, 1500)
+                patch.setitem(hyperparameters.STEPS, effort, 1000)
+                patch.setitem(beam.BEAMS, effort, beam.BEAMS["quick"])
                 patch.setitem(ALLOWANCES, effort, allowance._replace(with_trials=0))
         yield

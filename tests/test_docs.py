@@ -19,6 +19,8 @@ PAGES = {
     str(path.relative_to(ROOT)): path.read_text("utf-8")
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
+# .ci/check_install.py trains the README's example with all its trials.
+MARKS = {"docs/metrics.md": pytest.mark.full_effort}
 
 
 def blocks(page, language):
@@ -38,8 +40,9 @@ def fresh_code_only(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-@pytest.mark.full_effort
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=MARKS.get(page, ())) for page in PAGES if blocks(page, "python")]
+)
 def test_the_python_examples_run(page, fresh_code_only, capsys):
     x, y = blobs()
     names = {"__name__": "__main__", "adlcert": adlcert, "torch": torch, "x": x, "y": y}

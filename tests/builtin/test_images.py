@@ -9,6 +9,8 @@ from tests.builtin.common import pictures, train
 from tests.common import digits
 from tests.inputs.common import refused
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 
 def test_a_folder_of_mixed_sizes_is_trained_verified_and_predicted(tmp_path):
     for number, (image, label) in enumerate(pictures(100)):

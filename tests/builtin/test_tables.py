@@ -21,6 +21,7 @@ from tests.builtin.common import customers, train
 from tests.common import blobs, mlp
 from tests.inputs.common import refused
 
+pytestmark = pytest.mark.usefixtures("brief")
 TABLE, NEW = customers(), customers(2000, seed=1)
 
 

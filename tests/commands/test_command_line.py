@@ -126,8 +126,21 @@ def test_the_command_line_starts_without_torch():
     assert "torch" not in imported_by("import adlcert.cli")
 
 
-def test_verifying_imports_no_method_and_no_heavy_library(run):
+READING = """
+import torch
+from adlcert.cli import app
+from adlcert.inputs.model import read_model, read_weights
+from adlcert.inputs.data.options import DataOptions
+from adlcert.inputs.task import read_task
+architecture = read_model(torch.nn.Linear(2, 2))
+read_task(architecture, (torch.eye(2), [0, 1]), DataOptions())
+read_weights(architecture, torch.nn.Linear(2, 2))
+"""
+
+
+def test_reading_arrays_and_verifying_import_no_method_and_no_heavy_library(run):
     run(f"{CERTIFY} --out c.json")
-    modules = imported_by(f"from adlcert.cli import app; app('verify c.json {SHARED}'.split(), standalone_mode=False)")
+    modules = imported_by(f"{READING}app('verify c.json {SHARED}'.split(), standalone_mode=False)")
     assert "adlcert.certificate.claim" in modules
-    assert not {"adlcert.methods", "adlcert.norms", "matplotlib", "sklearn", "transformers"} & set(modules)
+    heavy = {"matplotlib", "sklearn", "transformers", "peft", "pyarrow", "pandas"}
+    assert not {"adlcert.methods", "adlcert.norms", *heavy} & set(modules)

@@ -19,6 +19,11 @@ pytestmark = pytest.mark.usefixtures("brief")
 X, Y = blobs()
 
 
+@cache
+def searched():
+    return quickly(mlp, (X, Y))
+
+
 def random_states():
     return (
         torch.get_rng_state().tolist(),
@@ -107,7 +112,7 @@ def test_fingerprints_are_of_the_data_before_its_preprocessing():
 
 
 def test_a_rejection_names_the_libraries_to_install():
-    made = quickly(mlp, (X, Y))
+    made = searched()
     older = replace(made, claim=made.claim.model_copy(update={"versions": {"torch": "2.1.0+cpu"}}))
     assert adlcert.verify(older, mlp, (X, Y)).bound == made.bound
     for call in (lambda model: adlcert.verify(older, model, (X, Y)), lambda model: adlcert.export(older, model)):
@@ -199,11 +204,11 @@ def test_an_interrupted_search_resumes_and_ends_the_same(share, tmp_path, monkey
 
 @pytest.mark.parametrize("other", [{"seed": 1}, {"data": (X, (Y + 1) % 3)}, {"data": (-X, Y)}], ids=range(3))
 def test_another_jobs_progress_is_not_used(other, tmp_path, monkeypatch):
-    interrupt_after(15, monkeypatch)
+    interrupt_after(12, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         quickly(mlp, **{"data": (X, Y)} | other, resume=tmp_path / "progress")
     monkeypatch.undo()
-    assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == quickly(mlp, (X, Y)).claim
+    assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == searched().claim
 
 
 def flipped(content, place):

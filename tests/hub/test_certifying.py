@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import adlcert
 from adlcert.cli import app
-from adlcert.methods.decoded import beam, hyperparameters, search
+from adlcert.methods.decoded import hyperparameters, search
 from adlcert.methods.decoded.frozen import Cut
 from tests.hub.common import image_processor, pictures, reviews, scores_of, shaken, subject_of
 from tests.inputs.common import refused
@@ -86,7 +86,6 @@ def test_a_fine_tuned_instance_is_covered_with_unlabeled_texts(on_the_hub):
 def test_a_thorough_search_also_moves_the_body_and_keeps_the_better_message(published, monkeypatch):
     short = hyperparameters.Hyperparameters(batch=32, shaping_steps=48, coding_steps=16)
     monkeypatch.setattr(search, "attempts_for", lambda *_: [short])
-    monkeypatch.setattr(beam, "BEAMS", dict.fromkeys(beam.BEAMS, beam.BEAMS["quick"]))
     name, arguments = f"hf:{published('bert')}", {"pretrained": True, "model_arguments": {"pooling": "own"}}
     head, more = (adlcert.certify(name, TEXTS, effort=how, **arguments) for how in ("normal", "thorough"))
     assert more.claim.bound <= head.claim.bound

@@ -1,7 +1,5 @@
 """What a sample says of the data beside its inputs and labels: unused columns, other parts and stored bytes."""
 
-import subprocess
-import sys
 import tracemalloc
 from dataclasses import replace
 from hashlib import sha256
@@ -119,17 +117,3 @@ def test_stored_bytes_are_those_that_the_preprocessing_receives():
         sample = sample_of(convolutional(3), (images, LABELS), preprocess=lambda x: interpolate(x, 6) - 0.5)
         assert [sha256(row).digest() for row in sample.stored(torch.arange(12))] == expected
     assert sample_of(convolutional(3), (COLOUR, LABELS)).stored is None
-
-
-def test_a_torch_model_and_arrays_import_no_optional_package():
-    program = """
-import sys, torch
-from adlcert.inputs.model import read_model, read_weights
-from adlcert.inputs.data.options import DataOptions
-from adlcert.inputs.task import read_task
-architecture = read_model(torch.nn.Linear(2, 2))
-read_task(architecture, (torch.eye(2), [0, 1]), DataOptions())
-read_weights(architecture, torch.nn.Linear(2, 2))
-print(sorted({"sklearn", "transformers", "peft", "pyarrow", "pandas"} & set(sys.modules)))
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

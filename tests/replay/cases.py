@@ -1,10 +1,9 @@
 """Small networks of every kind, on data that is the same on every machine.
 
-As a program, it prints each one's fingerprint: `python -m tests.replay.cases [--processes]`.
+As a program, it prints each one's fingerprint: `python -m tests.replay.cases`.
 """
 
 import json
-import sys
 from dataclasses import replace
 
 import torch
@@ -13,7 +12,6 @@ from torch import nn
 from adlcert.certificate.fingerprints import of_tensors
 from adlcert.certificate.generator import Stream, words
 from adlcert.certificate.network import Network
-from adlcert.certificate.processes import joined
 from adlcert.certificate.proofs.replay.cost import cost
 from adlcert.certificate.proofs.replay.job import Job
 from adlcert.certificate.proofs.replay.recipe import Recipe
@@ -110,8 +108,9 @@ def trained(name, **options):
     return replay(recipe, Job(architecture, builtin_reference(architecture.module), seen), **options)
 
 
+def fingerprints(**options):
+    return {name: of_tensors(trained(name, **options)) for name in CASES}
+
+
 if __name__ == "__main__":
-    processes = joined("--processes" in sys.argv, EXAMPLES)
-    found = {name: of_tensors(trained(name, processes=processes)) for name in CASES}
-    if processes.rank == 0:
-        print(json.dumps(found, indent=2))
+    print(json.dumps(fingerprints(), indent=2))

@@ -40,20 +40,13 @@ def test_golden_runs_learn_and_never_change(name):
 
 
 @pytest.mark.parametrize(
-    ("launcher", "arguments", "variables"),
-    [
-        ([], [], {"OMP_NUM_THREADS": "2"}),
-        ([], [], {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}),
-        (
-            ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"],
-            ["--processes"],
-            {},
-        ),
-    ],
-    ids=["two threads", "no vector instructions", "two processes"],
+    "variables",
+    [{"OMP_NUM_THREADS": "2"}, {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}],
+    ids=["two threads", "no vector instructions"],
 )
-def test_another_machine_gets_the_same_weights(launcher, arguments, variables):
-    command = [sys.executable, *launcher, "-m", "tests.replay.cases", *arguments]
+def test_another_machine_gets_the_same_weights(variables):
+    """tests/commands/test_processes.py has two processes."""
+    command = [sys.executable, "-m", "tests.replay.cases"]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"} | variables
     output = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True, text=True).stdout
     assert json.loads(output[output.index("{") :]) == GOLDEN

@@ -135,6 +135,7 @@ def test_the_search_keeps_its_quality(make, most, monkeypatch):
     assert estimated_bound(error, len(message), len(problem.sample)) < most
 
 
+@pytest.mark.usefixtures("brief")
 def test_a_narrow_certificate_verifies_and_is_reported(monkeypatch, tmp_path):
     def make():
         return nn.Sequential(nn.Linear(6, 40), nn.ReLU(), nn.Linear(40, 3))

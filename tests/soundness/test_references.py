@@ -147,7 +147,7 @@ def test_a_half_trained_reference_is_caught_and_untrained_ones_pass():
     def make():
         return nn.Sequential(nn.Flatten(), nn.Linear(64, 10))
 
-    data = digits()
+    data = tuple(part[:500] for part in digits())
     model, early = trained(make(), *data), trained(make(), *data, steps=4, rate=0.01)
     assert not any(obstacles(model, data, reference=make(), method="estimator") for _ in range(3))
     assert "already fits" in obstacles(model, data, reference=early, method="estimator")

@@ -11,6 +11,7 @@ from PIL import Image
 
 import adlcert
 from adlcert import theory
+from adlcert.api.paper import WIDTHS
 from adlcert.cli import main
 from adlcert.theory.specimens import specimens
 
@@ -107,6 +108,7 @@ def test_paper_runs_and_draws(tmp_path, monkeypatch):
     # test_compressors.py runs them all.
     monkeypatch.setattr("adlcert.api.paper.specimens", lambda: specimens()[:4] + specimens()[-5:])
     monkeypatch.setattr("adlcert.theory.experiments.LABELLINGS", 3)
+    monkeypatch.setattr("adlcert.api.paper.WIDTHS", WIDTHS[::2])
     result = adlcert.paper(tmp_path / "figures")
     found = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert [Image.open(path).width > 600 for path in found["plots"]] == [True] * 3

@@ -1,10 +1,10 @@
 """Tail bounds, proved in ball arithmetic. A comparison of balls is true only when it is certain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import lru_cache
 
 from flint import arb, ctx, fmpq
+from scipy.special import betainccinv
 
 GRID = 10**6  # bounds are multiples of 1/GRID
 PRECISION = 192
@@ -14,14 +14,15 @@ def ball(value: Fraction | int) -> arb:
     return arb(fmpq(value.numerator, value.denominator))
 
 
-@lru_cache(1024)
 def binomial_bound(count: int, trials: int, delta: Fraction, bits: int = 0) -> Fraction:
     """The least p on the grid for which P(Binomial(trials, p) ≤ count) ≤ delta / 2^bits is proved, or 1."""
     if not (0 <= count <= trials and 0 < delta < 1 and bits >= 0):
         raise ValueError(f"no tail bound for {count} of {trials} at {delta} with {bits} bits")
     with ctx.workprec(PRECISION):
         allowed = ball(delta) / arb(2) ** bits
-        return least(lambda p: bool(_lower_tail(count, trials, p) <= allowed))
+        near = GRID * betainccinv(count + 1, trials - count, float(allowed))
+        guesses = (int(near), int(near) + 1) if 0 <= near <= GRID else ()
+        return least(lambda p: bool(_lower_tail(count, trials, p) <= allowed), guesses)
 
 
 def kl_bound(mean: Fraction, rate: arb) -> Fraction:
@@ -34,11 +35,11 @@ def relative_entropy(q: Fraction, p: Fraction) -> arb:
     return sum((ball(ours) * ball(ours / theirs).log() for ours, theirs in [(q, p), (1 - q, 1 - p)] if ours), arb(0))
 
 
-def least(proved: Callable[[Fraction], bool]) -> Fraction:
-    """Bisection on the grid. Whatever `proved` does, the answer is 1 or a point at which it held."""
-    low, high = 0, GRID
+def least(proved: Callable[[Fraction], bool], guesses: Iterable[int] = ()) -> Fraction:
+    """Bisection on the grid, `guesses` first. Whatever `proved` does, the answer is 1 or a point at which it held."""
+    low, high, untried = 0, GRID, iter(guesses)
     while high - low > 1:
-        middle = (low + high) // 2
+        middle = next((guess for guess in untried if low < guess < high), (low + high) // 2)
         low, high = (low, middle) if proved(Fraction(middle, GRID)) else (middle, high)
     return Fraction(high, GRID)
 
