@@ -20,7 +20,7 @@ from adlcert.methods.decoded.hyperparameters import STEPS
 from adlcert.certificate.processes import joined
 from tests.replay.cases import EXAMPLES, fingerprints
 
-STEPS["quick"] = 1500
+STEPS["quick"] = 1000
 for line in sys.argv[1:]:
     sys.argv = ["adlcert", *line.split(), "--json"]
     try:

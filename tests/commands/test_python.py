@@ -189,7 +189,7 @@ def interrupt_after(saves, monkeypatch):
     return written
 
 
-@pytest.mark.parametrize("share", [0.07, 0.5, 0.93], ids=["in a trial", "in shaping", "in coding"])
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.93], ids=["in a trial", "in shaping", "in coding"])
 def test_an_interrupted_search_resumes_and_ends_the_same(share, tmp_path, monkeypatch):
     saves = interrupt_after(0, monkeypatch)
     whole = quickly(mlp, (X, Y), resume=tmp_path / "progress")

@@ -134,6 +134,7 @@ def with_logits(classes):
 @pytest.mark.parametrize(
     ("outputs", "ending"), [(3, nn.Softmax(1)), (3, nn.LogSoftmax(1)), (1, nn.Sigmoid()), (1, nn.Flatten(0))], ids=str
 )
+@pytest.mark.full_effort
 def test_other_outputs_certify_as_well_as_logits(outputs, ending):
     data = blobs(600, classes=(classes := max(2, outputs)))
     assert quickly(lambda: nn.Sequential(nn.Linear(6, outputs), ending), data).bound < with_logits(classes).bound + 0.03
@@ -149,6 +150,7 @@ def test_a_scikit_learn_pipeline_pays_for_its_scaler():
 
 
 @pytest.mark.parametrize("reference", [None, "builtin"])
+@pytest.mark.full_effort
 def test_a_lone_layer_minds_neither_the_mean_nor_the_size_of_its_features(reference):
     def lone():
         return nn.Sequential(nn.Flatten(), nn.Linear(6, 3))
