@@ -95,7 +95,7 @@ def test_certificates_of_certify(name):
 def test_the_command_line(run, tmp_path):
     np.save("fresh.npy", blobs(900, seed=3)[0])
     save_file(trained_mlp().state_dict(), "other.safetensors")
-    assert run("train --data train.npz --effort quick --epochs 4 --out c.json")[0] == 0
+    assert run("train --data train.npz --effort quick --out c.json")[0] == 0
     given = "--data train.npz --unlabeled fresh.npy --other nets.py:mlp"
     status, out, err = run(
         f"extend c.json {given} --other-weights other.safetensors --out o.json --json --report r.html"
