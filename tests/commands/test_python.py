@@ -15,7 +15,13 @@ import adlcert
 from adlcert.api import resuming
 from tests.common import blobs, mlp, quickly, trained, trained_mlp
 
+pytestmark = pytest.mark.usefixtures("brief")
 X, Y = blobs()
+
+
+@cache
+def searched():
+    return quickly(mlp, (X, Y))
 
 
 def random_states():
@@ -106,7 +112,7 @@ def test_fingerprints_are_of_the_data_before_its_preprocessing():
 
 
 def test_a_rejection_names_the_libraries_to_install():
-    made = quickly(mlp, (X, Y))
+    made = searched()
     older = replace(made, claim=made.claim.model_copy(update={"versions": {"torch": "2.1.0+cpu"}}))
     assert adlcert.verify(older, mlp, (X, Y)).bound == made.bound
     for call in (lambda model: adlcert.verify(older, model, (X, Y)), lambda model: adlcert.export(older, model)):
@@ -183,25 +189,26 @@ def interrupt_after(saves, monkeypatch):
     return written
 
 
-@pytest.mark.parametrize("saves", [3, 40, 65])
-def test_an_interrupted_search_resumes_and_ends_the_same(saves, tmp_path, monkeypatch):
-    whole, written = quickly(mlp, (X, Y)), interrupt_after(saves, monkeypatch)
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.93], ids=["in a trial", "in shaping", "in coding"])
+def test_an_interrupted_search_resumes_and_ends_the_same(share, tmp_path, monkeypatch):
+    saves = interrupt_after(0, monkeypatch)
+    whole = quickly(mlp, (X, Y), resume=tmp_path / "progress")
+    monkeypatch.undo()
+    written = interrupt_after(round(share * len(saves)), monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         quickly(mlp, (X, Y), resume=tmp_path / "progress")
     assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == whole.claim
     assert not list(tmp_path.iterdir())
-    both_runs = len(written)
-    quickly(mlp, (X, Y), resume=tmp_path / "progress")
-    assert len(written) == 2 * both_runs  # so nothing was done twice
+    assert len(written) == len(saves)  # so nothing was done twice
 
 
 @pytest.mark.parametrize("other", [{"seed": 1}, {"data": (X, (Y + 1) % 3)}, {"data": (-X, Y)}], ids=range(3))
 def test_another_jobs_progress_is_not_used(other, tmp_path, monkeypatch):
-    interrupt_after(40, monkeypatch)
+    interrupt_after(12, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         quickly(mlp, **{"data": (X, Y)} | other, resume=tmp_path / "progress")
     monkeypatch.undo()
-    assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == quickly(mlp, (X, Y)).claim
+    assert quickly(mlp, (X, Y), resume=tmp_path / "progress").claim == searched().claim
 
 
 def flipped(content, place):

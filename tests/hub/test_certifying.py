@@ -19,7 +19,7 @@ from adlcert.methods.decoded.frozen import Cut
 from tests.hub.common import image_processor, pictures, reviews, scores_of, shaken, subject_of
 from tests.inputs.common import refused
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("brief")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TEXTS = reviews()
 

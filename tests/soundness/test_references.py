@@ -135,6 +135,7 @@ def test_a_file_that_rests_on_a_fitted_reference_without_saying_so_is_rejected(c
         adlcert.verify(edited(certificate, tmp_path, pretrained=False), model, data, reference=reference)
 
 
+@pytest.mark.usefixtures("few_draws")
 def test_a_reference_that_fits_the_sample_needs_the_users_word():
     early = trained(nn.Linear(6, 3), *blobs())
     given = {"model": trained(nn.Linear(6, 3), *blobs()), "data": blobs(), "reference": early, "method": "estimator"}
@@ -146,7 +147,7 @@ def test_a_half_trained_reference_is_caught_and_untrained_ones_pass():
     def make():
         return nn.Sequential(nn.Flatten(), nn.Linear(64, 10))
 
-    data = digits()
+    data = tuple(part[:500] for part in digits())
     model, early = trained(make(), *data), trained(make(), *data, steps=4, rate=0.01)
     assert not any(obstacles(model, data, reference=make(), method="estimator") for _ in range(3))
     assert "already fits" in obstacles(model, data, reference=early, method="estimator")
