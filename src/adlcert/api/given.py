@@ -16,6 +16,7 @@ from adlcert.certificate.given import Given
 from adlcert.certificate.network import Network, TaskType
 from adlcert.errors import InputError
 from adlcert.inputs.data.options import DataOptions
+from adlcert.inputs.data.samples import layout_of
 from adlcert.inputs.given.reading import Named, read_given_predictions
 from adlcert.inputs.given.rows import Like
 
@@ -35,9 +36,8 @@ def read_held_out(
     sample, sources = given.sample, replace(sources, label=sources.label or given.label)
     options = sources.data_options(task)
     if sources.unlabeled is not None and predictions is None:
-        on_unlabeled = named.read(
-            sources.unlabeled, options, device, Like(sample.classes, sample.features, given.outputs)
-        )
+        like = Like(sample.classes, sample.features, given.outputs, layout_of(sample)[0] if given.network else ())
+        on_unlabeled = named.read(sources.unlabeled, options, device, like)
     evidence = Evidence(
         architecture=Network(nn.Identity(), task=task),
         reference={},
@@ -58,8 +58,9 @@ def with_other(read: Read, sources: Checked) -> Read:
     assert evidence.unlabeled is not None
     preprocess = sources.other_preprocess or sources.preprocess
     options = DataOptions(recorded.label, sources.other_classes, preprocess, task=evidence.sample.task)
-    named, like = Named(sources.other, sources.other_weights, sources.other_arguments), evidence.sample
-    read_on = partial(named.read, sources.unlabeled, options, like=Like(like.classes, like.features))
+    named = Named(sources.other, sources.other_weights, sources.other_arguments)
+    like = Like(evidence.sample.classes, evidence.sample.features, inputs=recorded.layout or ())
+    read_on = partial(named.read, sources.unlabeled, options, like=like)
     other = _given_on_best_device(sources.device, read_on)
     if len(other.sample) != len(evidence.unlabeled):
         raise InputError(

@@ -104,7 +104,8 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     classes = reading.classes if is_held_out and goal.task == "classification" else None
     options = replace(recorded_options(reading, goal.task), classes=classes, preprocess=sources.preprocess)
     arguments = sources.model_arguments or (recorded_arguments(claim, sources) if is_held_out else None)
-    like = Like(tuple(reading.classes or ()), reading.columns, pin.outputs if pin.form != "predictions" else None)
+    outputs = pin.outputs if pin.form != "predictions" else None
+    like = Like(tuple(reading.classes or ()), reading.columns, outputs, reading.layout or ())
     _require_preprocess(pin.outputs.preprocess, sources)
     given = Named(sources.model, sources.weights, arguments).read(sources.data, options, device, like)
     digest = of_whole(tensors(given.network.module)) if given.network else given.digest

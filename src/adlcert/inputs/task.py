@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from torch import nn
 
 from adlcert.certificate.network import Network, raw_output
 from adlcert.certificate.sample import BATCH, Sample
-from adlcert.errors import InputError
+from adlcert.errors import InputError, listed
 from adlcert.inputs.code import named_object, random_states_kept, users_code
 from adlcert.inputs.data import labels
 from adlcert.inputs.data.cache import cached
@@ -108,12 +108,22 @@ def labelled_like(sample: Sample, examples: Examples, like: Sample, options: Dat
     return with_groups(sample, examples.left_out, options)
 
 
-def read_inputs(architecture: Model, data: Any, options: DataOptions, width: int | None) -> Task:
-    """Inputs to predict on. `width` counts the numbers in one, which tells whether a bare table has labels too."""
+def read_inputs(
+    architecture: Model, data: Any, options: DataOptions, width: int | None, names: Collection[str] = ()
+) -> Task:
+    """Inputs to predict on. `width` counts the numbers in one, which tells whether a bare table has labels too.
+
+    `names` are those of the counted examples' inputs. Without an optional one, the model would be another function.
+    """
     request = replace(_request(architecture.module, options, False), features=architecture.features, width=width)
+    wanted = tuple(name for name in request.parameters if name in names)
+    if len(names) == len(wanted) > request.required and wanted[1:] and options.preprocess is None:
+        request = replace(request, parameters=wanted, required=len(wanted))
     examples, sample, response = _read_inputs(
         architecture, data, options, replace(request, held_out=True, every_row=True)
     )
+    if wanted[1:] and not set(wanted) <= by_key(sample.take(torch.arange(1))).keys():
+        raise InputError(f"The certified examples have the inputs {listed(wanted)}. Give them all, in a dict.")
     return Task(_network(architecture, response, options), sample, examples)
 
 

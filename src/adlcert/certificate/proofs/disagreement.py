@@ -62,6 +62,8 @@ class DisagreementProof(Proof):
         assert evidence.unlabeled is not None
         if found := carrying_obstacles(evidence.goal, evidence.sample):
             raise NoProof(found[0])
+        if _input_names(evidence.sample) != _input_names(evidence.unlabeled):  # the first model would be two functions
+            raise NoProof("The unlabeled data must give the model the same inputs as the data does, no more or fewer.")
         inner = self.inner.recount(message, evidence)
         networks, other = dict(inner.networks), evidence.other
         if self.other is None:
@@ -118,6 +120,11 @@ class DisagreementProof(Proof):
 
     def summary(self) -> dict[str, Any]:
         return self.inner.summary() | {"unlabeled": {"examples": self.examples, "disagreements": self.disagreements}}
+
+
+def _input_names(sample: Sample) -> set[str]:
+    inputs = sample.take(torch.arange(1))
+    return set(inputs) if isinstance(inputs, dict) else set()
 
 
 def _require_same_answers(counted: Tensor, unlabeled: Tensor) -> None:

@@ -44,7 +44,7 @@ def read_network_as_given(
         network, sample, _ = read_task(model, data, options, usual_classes=usual)
     else:
         model = replace(model, features=model.features or tuple(like.columns or ()) or None)
-        network, sample, _ = read_inputs(model, data, options, None)
+        network, sample, _ = read_inputs(model, data, options, None, like.inputs)
         sample = without_labels(sample, like.classes, options.task)
     if (state := read_weights(model, weights)) is None:
         if isinstance(hub, HubClassifier) and hub.publication.unpublished:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +36,7 @@ class Like(NamedTuple):
     classes: tuple[str, ...]
     columns: Sequence[str] | None
     outputs: Outputs | None = None  # if they have been read before
+    inputs: Collection[str] = ()  # their names
 
 
 class Rows(NamedTuple):
