@@ -64,8 +64,10 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
 
 def unconfirmed(stated: ReadingOptions, found: ReadingOptions) -> list[str]:
     """For an auditor who holds the same examples in another form than the certificate records."""
-    names: tuple[str, ...] = "label", "group", "classes", "columns", "layout", "types", "day_first"
-    names = tuple(name for name in names if name != "classes" or found.classes)  # numbers need no names
+    names = ["label", "group", "classes", "columns", "layout", "types", "day_first"]
+    if not found.classes and all(name == str(number) for number, name in enumerate(stated.classes or ())):
+        names.remove("classes")  # numbers need no names
+    names += ["model_arguments"] if found.model_arguments else []  # an instance shows none
     other = [name.replace("_", " ") for name in names if getattr(stated, name) != getattr(found, name)]
     said = f"Your data differs from the certificate in its {listed(other)}. `predict` and ONNX files go by the latter."
     return [said] if other else []

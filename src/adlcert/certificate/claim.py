@@ -121,9 +121,10 @@ def _misstated(stated: ReadingOptions, found: ReadingOptions, evidence: Evidence
         yield "The certificate misstates the classes."
     if stated.columns and found.columns and moved(stated.columns, found.columns):
         yield "The certificate misstates the order of the columns."
-    if stated.outputs not in (None, found.outputs) or {stated.day_first, found.day_first} == {False, True}:
+    is_same = (stated.outputs or "scores") == (found.outputs or "scores")  # as `export` reads an absent one
+    if not is_same or {stated.day_first, found.day_first} == {False, True}:
         yield "The certificate misstates what the model returns, or how dates are written."
-    if stated.preprocess not in (None, found.preprocess):
+    if bool(stated.preprocess) != bool(found.preprocess):
         yield "The certificate misstates whether the inputs are preprocessed."
 
 
