@@ -31,6 +31,7 @@ from adlcert.inputs.data.labels import numbered
 from adlcert.inputs.data.samples import require_layout
 from adlcert.inputs.given.reading import Named
 from adlcert.inputs.given.rows import Like
+from adlcert.inputs.models.architecture import read_keywords
 from adlcert.inputs.prepared import in_own_labels, read_new, recorded_options, scores_on
 from adlcert.inputs.task import Task, read_inputs
 
@@ -103,7 +104,7 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     reading, goal, is_held_out = claim.reading, goal_of(claim), claim.proof.opaque
     classes = reading.classes if is_held_out and goal.task == "classification" else None
     options = replace(recorded_options(reading, goal.task), classes=classes, preprocess=sources.preprocess)
-    arguments = sources.model_arguments or (recorded_arguments(claim, sources) if is_held_out else None)
+    arguments = (recorded_arguments(claim, sources) if is_held_out else {}) | read_keywords(sources.model_arguments)
     outputs = pin.outputs if pin.form != "predictions" else None
     like = Like(tuple(reading.classes or ()), reading.columns, outputs, reading.layout or ())
     _require_preprocess(pin.outputs.preprocess, sources)
