@@ -51,10 +51,14 @@ def read(data: Any, request: DataRequest, *, inputs_only: bool = False) -> Examp
 
 
 def _numbered_as_in_training(table: DataTable, request: DataRequest) -> DataTable:
-    """Without a header, the columns after a missing label would each take their neighbour's number."""
-    if table.has_header or request.labelled or len(table.names) - len(request.drop) != request.width:
+    """Without a header, the columns after a missing label or group would each take their neighbour's number."""
+    if table.has_header or request.labelled or request.width is None:
         return table
-    numbers = [str(number) for number in range(1, len(table.names) + 2) if str(number) != request.label]
+    others = request.label, *request.aside  # the labels are the first to be missing
+    count = request.width + len(request.drop) + len(others)
+    if not 0 < (missing := count - len(table.names)) <= len(others):
+        return table
+    numbers = [str(number) for number in range(1, count + 1) if str(number) not in others[:missing]]
     return replace(table, names=numbers[: len(table.names)])
 
 
