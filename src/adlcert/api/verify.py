@@ -87,7 +87,8 @@ def verify(
     if isinstance(resume, bool):
         resume = private_file(repr(claim)) if resume and proof.base.trains else None
     recount, findings = audited(claim, read, progress, resume, sources)
-    assumed = list(dict.fromkeys(assumptions(read.evidence, proof.base, read.options) + claim.assumptions))
+    evidence = replace(read.evidence, goal=findings.goal)
+    assumed = list(dict.fromkeys(assumptions(evidence, proof.base, read.options) + claim.assumptions))
     assumed += unconfirmed(claim.reading, read.options) if claim.format > 1 else []
     arguments = vars(sources) | {"certificate": certificate}
     return Certificate.of(claim, read, findings, arguments, recount=recount, assumed=assumed)

@@ -5,6 +5,7 @@ from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import ReadingOptions
 from adlcert.certificate.guards.deployed import has_unchecked_predict
 from adlcert.certificate.guards.instance import unpaid_values
+from adlcert.certificate.metrics.recall import BalancedError
 from adlcert.certificate.proofs.base import Proof
 from adlcert.errors import listed
 
@@ -23,7 +24,8 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         assumed.append(_choices(terms, "The model, δ and whether to ask for the plain error alone were"))
     elif evidence.builtin or terms.network:
         assumed.append(_choices(terms, "δ was"))
-        if terms.network and evidence.sample.task == "classification":  # the data decides its outputs' labels
+        # The data decides a described network's outputs, and the classes that a balanced error averages over.
+        if evidence.sample.task == "classification" and (terms.network or BalancedError() in evidence.goal.asked):
             assumed.append("Every class that can occur is among the examples.")
     else:
         assumed.append(
