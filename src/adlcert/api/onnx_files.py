@@ -18,7 +18,7 @@ from adlcert.certificate.formats.v2 import ReadingOptions
 from adlcert.certificate.network import Network
 from adlcert.errors import InputError
 from adlcert.inputs.data.labels import as_labels, numbered
-from adlcert.inputs.data.raw_cells import text_kind
+from adlcert.inputs.data.raw_cells import plain_text, text_kind
 from adlcert.inputs.files import reported
 from adlcert.inputs.hub.classifiers import TextClassifier
 from adlcert.inputs.prepared import category_kinds
@@ -51,7 +51,8 @@ def write_onnx(path: Location, network: Network, reading: ReadingOptions, catego
         raise InputError("A certificate of format 1 does not record the shape of its inputs, which ONNX needs.")
     if isinstance(network.module, TextClassifier):
         raise InputError("An hf: text model groups its texts by length, which ONNX cannot. Export it as safetensors.")
-    encoded = {text: text_kind(text) for text in categories}
+    spellings = (each for plain in map(plain_text, categories) for each in (plain, plain.upper(), plain.title()))
+    encoded = {text: text_kind(text) for text in (*categories, *spellings)}
     if category_kinds(network.module) - set(encoded.values()):
         raise InputError("The names of the categories are missing. Give the file that `--save` wrote, or --data.")
     names = [NUMBERS, KINDS] if NUMBERS in reading.layout else list(reading.layout)

@@ -23,9 +23,13 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)((?:[ T]\d.*)?)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d)((?:[ T]\d.*)?)")
 
 
-def text_kind(text: str) -> int:
+def plain_text(text: str) -> str:
     """Spaces around it, case and the spelling of accents make no difference."""
-    plain = unicodedata.normalize("NFKC", text.strip()).casefold()
+    return unicodedata.normalize("NFKC", text.strip()).casefold()
+
+
+def text_kind(text: str) -> int:
+    plain = plain_text(text)
     return GAP if plain in GAPS else FIRST_TEXT + zlib.crc32(plain.encode(errors="replace")) % (2**31 - FIRST_TEXT)
 
 
