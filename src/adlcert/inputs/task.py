@@ -116,8 +116,9 @@ def read_inputs(
     `names` are those of the counted examples' inputs. Without an optional one, the model would be another function.
     """
     request = replace(_request(architecture.module, options, False), features=architecture.features, width=width)
-    wanted = tuple(name for name in request.parameters if name in names)
-    if len(names) == len(wanted) > request.required and wanted[1:] and options.preprocess is None:
+    is_prepared = architecture.published or options.preprocess is not None  # which makes inputs of its own
+    wanted = () if is_prepared else tuple(name for name in request.parameters if name in names)
+    if len(names) == len(wanted) > max(1, request.required):
         request = replace(request, parameters=wanted, required=len(wanted))
     examples, sample, response = _read_inputs(
         architecture, data, options, replace(request, held_out=True, every_row=True)
