@@ -5,6 +5,7 @@ from adlcert.certificate.fields import Terms
 from adlcert.certificate.formats.v2 import ReadingOptions
 from adlcert.certificate.guards.deployed import has_unchecked_predict
 from adlcert.certificate.guards.instance import unpaid_values
+from adlcert.certificate.metrics.recall import BalancedError
 from adlcert.certificate.proofs.base import Proof
 from adlcert.errors import listed
 
@@ -23,7 +24,8 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
         assumed.append(_choices(terms, "The model, δ and whether to ask for the plain error alone were"))
     elif evidence.builtin or terms.network:
         assumed.append(_choices(terms, "δ was"))
-        if terms.network and evidence.sample.task == "classification":  # the data decides its outputs' labels
+        # The data decides a described network's outputs, and the classes that a balanced error averages over.
+        if evidence.sample.task == "classification" and (terms.network or BalancedError() in evidence.goal.asked):
             assumed.append("Every class that can occur is among the examples.")
     else:
         assumed.append(
@@ -64,8 +66,10 @@ def assumptions(evidence: Evidence, proof: Proof | type[Proof], reading: Reading
 
 def unconfirmed(stated: ReadingOptions, found: ReadingOptions) -> list[str]:
     """For an auditor who holds the same examples in another form than the certificate records."""
-    names: tuple[str, ...] = "label", "group", "classes", "columns", "layout", "types", "day_first"
-    names = tuple(name for name in names if name != "classes" or found.classes)  # numbers need no names
+    names = ["label", "group", "classes", "columns", "layout", "types", "day_first"]
+    if not found.classes and all(name == str(number) for number, name in enumerate(stated.classes or ())):
+        names.remove("classes")  # numbers need no names
+    names += ["model_arguments"] if found.model_arguments else []  # an instance shows none
     other = [name.replace("_", " ") for name in names if getattr(stated, name) != getattr(found, name)]
     said = f"Your data differs from the certificate in its {listed(other)}. `predict` and ONNX files go by the latter."
     return [said] if other else []
