@@ -137,7 +137,7 @@ def checked_proof(proof):
 
 def is_pin(pin):
     require_keys(pin, "form digest sums", "loaded outputs")
-    require_keys(pin.get("outputs", {}), "", "answers scores classes renamed preprocess")
+    require_keys(pin.get("outputs", {}), "", "answers scores classes renamed preprocess arguments")
     numbers = type(pin["sums"]) is list and all(type(total) in (int, Fraction) for total in pin["sums"])
     return numbers and type(pin.get("loaded", False)) is bool
 

@@ -88,6 +88,7 @@ def require_pinned(pin, model, counted, goal):
     """`counted` is `model` after any threshold."""
     digest, sums = model.digest, []
     usual = {"answers": "logits", "scores": None, "classes": [], "renamed": {}, "preprocess": False}
+    usual |= {"arguments": False}
     require(usual | pin.get("outputs", {}) == usual | model.reading, "another reading of the outputs")
     if model.form == "object":
         words = [[] if goal.task == "number" else np.ravel(answer(s, goal.task)).tolist() for s in counted.answers]

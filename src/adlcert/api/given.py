@@ -67,7 +67,8 @@ def with_other(read: Read, sources: Checked) -> Read:
             f"The two models read {len(evidence.unlabeled):,} and {len(other.sample):,} unlabeled inputs from the "
             "same data. Delete its empty rows and titles."
         )
-    return read._replace(evidence=replace(evidence, other=other))
+    outputs = other.outputs.model_copy(update={"arguments": bool(sources.other_arguments)})
+    return read._replace(evidence=replace(evidence, other=replace(other, outputs=outputs)))
 
 
 def _given_on_best_device(name: str, read_on: Callable[[str], Given]) -> Given:

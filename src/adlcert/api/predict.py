@@ -108,6 +108,8 @@ def _given(claim: Claim, pin: Pin, sources: Sources, device: str) -> Tensor:
     outputs = pin.outputs if pin.form != "predictions" else None
     like = Like(tuple(reading.classes or ()), reading.columns, outputs, reading.layout or ())
     _require_preprocess(pin.outputs.preprocess, sources)
+    if pin.outputs.arguments and not arguments:
+        raise InputError("This certificate was made with --other-arguments. Give the same as --model-arguments.")
     given = Named(sources.model, sources.weights, arguments).read(sources.data, options, device, like)
     digest = of_whole(tensors(given.network.module)) if given.network else given.digest
     if pin.form != "predictions" and (given.form != pin.form or digest not in (None, pin.digest)):

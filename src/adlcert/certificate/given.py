@@ -31,6 +31,7 @@ class Outputs(Strict):
     classes: list[str] = Field(default_factory=list)  # the label of each score
     renamed: dict[str, str] = Field(default_factory=dict)  # the label of each answer that is not its own label
     preprocess: bool = False
+    arguments: bool = False  # its code was given keywords, and `reading` records the first model's
 
 
 @dataclass(frozen=True)

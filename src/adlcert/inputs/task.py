@@ -118,6 +118,8 @@ def read_inputs(
     request = replace(_request(architecture.module, options, False), features=architecture.features, width=width)
     is_prepared = architecture.published or options.preprocess is not None  # which makes inputs of its own
     wanted = () if is_prepared else tuple(name for name in request.parameters if name in names)
+    if not is_prepared and min(len(names), len(request.parameters)) > max(1, len(wanted), request.required):
+        raise InputError(f"The certified examples have the inputs {listed(list(names))}. Name this model's alike.")
     if len(names) == len(wanted) > max(1, request.required):
         request = replace(request, parameters=wanted, required=len(wanted))
     examples, sample, response = _read_inputs(

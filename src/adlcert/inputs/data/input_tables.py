@@ -54,11 +54,16 @@ def _numbered_as_in_training(table: DataTable, request: DataRequest) -> DataTabl
     """Without a header, the columns after a missing label or group would each take their neighbour's number."""
     if table.has_header or request.labelled or request.width is None:
         return table
-    others = request.label, *request.aside  # the labels are the first to be missing
+    others = request.label, *request.aside
     count = request.width + len(request.drop) + len(others)
     if not 0 < (missing := count - len(table.names)) <= len(others):
         return table
-    numbers = [str(number) for number in range(1, count + 1) if str(number) not in others[:missing]]
+    numbers, otherwise = (
+        [str(number) for number in range(1, count + 1) if str(number) not in absent]
+        for absent in (others[:missing], others[-missing:])
+    )
+    if request.label and [name in others for name in numbers] != [name in others for name in otherwise]:
+        raise InputError(f"{table.source} has no header, and may lack either its labels or its groups. Delete both.")
     return replace(table, names=numbers[: len(table.names)])
 
 

@@ -97,6 +97,29 @@ def test_extend_compares_models_with_their_optional_inputs(other, error):
     assert adlcert.extend(result, Signed, data, unlabeled=unlabeled, other=other, progress=False).bound >= error
 
 
+class Renamed(nn.Module):
+    def forward(self, x, flips=None):
+        return Wayward()(x, flips)
+
+
+def test_extend_refuses_an_optional_input_of_another_name():
+    data, unlabeled = with_signs(200, 0), with_signs(200, 1)[:2]
+    result = adlcert.holdout(Signed, data, progress=False)
+    with pytest.raises(adlcert.InputError, match="alike"):
+        adlcert.extend(result, Signed, data, unlabeled=unlabeled, other=Renamed, progress=False)
+
+
+def test_predict_needs_the_arguments_of_the_other_model(tmp_path):
+    (x, y), negative = examples(), {"sign": -1}
+    sources = {"unlabeled": examples(seed=1)[0], "other": Signed, "other_arguments": negative, "progress": False}
+    result = adlcert.extend(adlcert.holdout(Signed, (x, y), progress=False), Signed, (x, y), **sources)
+    result.save(path := tmp_path / "certificate.json")
+    adlcert.verify(path, Signed, (x, y), **sources)
+    assert np.array_equal(adlcert.predict(path, x, model=Signed, model_arguments=negative), 1 - y)
+    with pytest.raises(adlcert.InputError, match="other-arguments"):
+        adlcert.predict(path, x, model=Signed)
+
+
 @pytest.mark.parametrize("counted_with", [True, False])
 def test_extend_refuses_unlabeled_data_with_other_inputs(counted_with):
     (x, signs, y), (new, new_signs, _) = with_signs(200, 0), with_signs(200, 1)
@@ -114,6 +137,15 @@ def test_a_bare_table_keeps_its_columns_without_its_labels_or_groups(tmp_path, k
     table[kept].to_csv(new := tmp_path / "new.csv", header=False, index=False)
     result = adlcert.train(old, label="1", group="2", epochs=4, **QUICK)
     assert np.array_equal(answers := adlcert.predict(result, new), adlcert.predict(result, x)) and answers.any()
+
+
+def test_a_bare_table_that_may_lack_either_is_refused(tmp_path):
+    x, y = examples(300)
+    table = pd.DataFrame(dict(enumerate([y, *x.T, np.random.default_rng(1).integers(150, size=300)])))
+    table.to_csv(old := tmp_path / "old.csv", header=False, index=False)
+    table[[0, 1, 2, 3]].to_csv(new := tmp_path / "new.csv", header=False, index=False)
+    with pytest.raises(adlcert.InputError, match="either its labels or its groups"):
+        adlcert.predict(adlcert.train(old, label="1", group="5", epochs=1, **QUICK), new)
 
 
 def test_balanced_error_assumes_that_no_class_is_missing(tmp_path):
